@@ -1,0 +1,1 @@
+"""The model APIs. Each module speaks one, and gives its `routes`."""
