@@ -1,0 +1,106 @@
+"""The interface between tmuxguard and one kind of agent. A provider knows nothing of tmux."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.errors import RefusedError
+from tmuxguard.core.values import Dialog
+from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.providers.signals import Signals
+from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.screen import Screen
+
+ESCAPE, CTRL_C, ENTER, TAB = "\x1b", "\x03", "\r", "\t"
+UP, DOWN, RIGHT, LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
+
+_INTERPRETER = re.compile(r"node(js)?|bun|deno|python[\d.]*")
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the caller's environment."""
+
+
+class Provider(ABC):
+    name: str
+    executable: str
+    tested_version: str | None = None
+    """None if it has never been run live."""
+    traits = Traits()
+    interrupt_keys: Sequence[str] = (ESCAPE,)
+    clear_keys: Sequence[str] = (CTRL_C,)
+    """Pressed only while the composer holds our own prompt."""
+    script: str | None = None
+    """A pattern for the path of the program, where that is not simply `executable`."""
+    not_interactive: frozenset[str] = frozenset()
+    """Flags, and first arguments, with which the program is no agent to talk to."""
+    shared_processes: Sequence[str] = ()
+    """Patterns for the command lines of helpers that other agents use too. They are never ended."""
+
+    @abstractmethod
+    def classify(self, screen: Screen) -> Verdict:
+        """Say what the screen shows. When unsure, say `unknown`."""
+
+    def recognise(self, argv: Sequence[str]) -> bool:
+        """Whether a process with this command line is the agent, run directly or as a script."""
+        if argv and _INTERPRETER.fullmatch(PurePath(argv[0]).name):
+            argv = argv[next((n for n, a in enumerate(argv) if n and a[:1] != "-"), len(argv)) :]
+        if not argv:
+            return False
+        program, *args = argv
+        named = PurePath(program).name.removesuffix(".exe") == self.executable
+        if not (named or (self.script and re.search(self.script, program))):
+            return False
+        return self.not_interactive.isdisjoint([*args[:1], *(a for a in args if a[:1] == "-")])
+
+    def launch(self, args: Sequence[str]) -> Launch:
+        return Launch([self.executable, *args])
+
+    def defuse(self, text: str) -> str:
+        """What to paste so that the model gets `text` and nothing is run. May refuse."""
+        return text
+
+    def as_command(self, text: str) -> str:
+        """What to paste so that the agent runs `text`. The space closes a completion menu."""
+        return text.strip() + " "
+
+    def move_keys(self, dialog: Dialog, option: int) -> Sequence[str]:
+        """The keys that bring the selection mark to an option."""
+        steps = option - (dialog.selected or 0)
+        return [DOWN if steps > 0 else UP] * abs(steps)
+
+    def confirm_keys(self, dialog: Dialog) -> Sequence[str]:
+        """The keys that pick the selected option."""
+        return (ENTER,)
+
+    def text_keys(self, dialog: Dialog) -> Sequence[str]:
+        """The keys that open the field of the free-text option, once it is selected."""
+        return ()
+
+    def signals(self, process: AgentProcess) -> Signals:
+        return Signals()
+
+    def saved_signal(self, sidecar: Json) -> Signal:
+        """The signal that a saved screen's sidecar notes."""
+        return Signal()
+
+    def transcript(self, process: AgentProcess) -> Transcript:
+        return Transcript(process)
+
+    def headless(
+        self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
+    ) -> Launch:
+        """The command for one turn that reads its prompt from standard input and prints JSONL."""
+        raise RefusedError(f"{self.name} has no headless mode")
+
+    def stream_parser(self) -> Parser:
+        """Reads what the headless command prints."""
+        return Parser()

@@ -1,0 +1,67 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.text import refusal, without_invisibles
+from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.providers.base import Launch, Provider
+from tmuxguard.providers.claude import screen as claude_screen
+from tmuxguard.providers.claude.session import SessionFile, read_status
+from tmuxguard.providers.claude.stream import StreamParser
+from tmuxguard.providers.claude.transcript import ClaudeTranscript
+from tmuxguard.providers.signals import Signals
+from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.screen import Screen
+
+# No prefix stops these: white space is skipped and invisible characters are removed.
+_COMMAND = re.compile(r"(/[\w:-]*)(?:\s|\Z)|(exit|quit|:w?q!?)\Z")
+
+
+class Claude(Provider):
+    name = executable = "claude"
+    tested_version = "2.1.358"
+    # It is falsely idle for 5-16 ms between chained turns, and writes its transcript in batches.
+    traits = Traits(flicker=0.02, lag=1.0)
+    script = r"/claude-code/cli\.js$|/claude/versions/[^/]+$"
+    not_interactive = frozenset(
+        {"-p", "--print", "-v", "--version", "--help", "mcp", "update", "doctor", "plugin"}
+    )
+
+    def classify(self, screen: Screen) -> Verdict:
+        return claude_screen.classify(screen)
+
+    def defuse(self, text: str) -> str:
+        visible = without_invisibles(text).strip()
+        if found := _COMMAND.match(visible):
+            raise refusal(
+                f"Claude Code would run {found[1] or found[2]!r} as a command: pass --command"
+                " if you mean that, or put a word before it"
+            )
+        # The leading space stops a shell escape. The trailing one stops a final backslash or
+        # `:emoji` from taking the Enter, and is trimmed.
+        return f" {text} " if visible.startswith("!") else f"{text} "
+
+    def signals(self, process: AgentProcess) -> Signals:
+        return SessionFile(process)
+
+    def saved_signal(self, sidecar: Json) -> Signal:
+        return read_status({"status": sidecar.get("session_status")})
+
+    def transcript(self, process: AgentProcess) -> Transcript:
+        return ClaudeTranscript(process)
+
+    def headless(
+        self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
+    ) -> Launch:
+        argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
+        return Launch([*argv, *(["--resume", resume] if resume else []), *args])
+
+    def stream_parser(self) -> Parser:
+        return StreamParser()
+
+
+provider = Claude()

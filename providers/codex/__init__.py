@@ -1,0 +1,70 @@
+"""OpenAI's Codex CLI."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.text import refusal
+from tmuxguard.core.values import Dialog
+from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.providers.base import TAB, Launch, Provider
+from tmuxguard.providers.codex import screen as codex_screen
+from tmuxguard.providers.codex.stream import StreamParser
+from tmuxguard.providers.codex.transcript import Rollouts
+from tmuxguard.providers.signals import ProgramStatus, Signals, read_program_status
+from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.screen import Screen
+
+
+class Codex(Provider):
+    name = executable = "codex"
+    tested_version = "0.177.4"
+    # It looks idle for up to 25 ms between a turn and a queued one.
+    traits = Traits(flicker=0.028)
+    script = r"/codex/bin/codex\.js$|/codex-(x86_64|aarch64)-[\w-]+$"
+    not_interactive = frozenset(
+        {"exec", "e", "review", "app-server", "mcp", "mcp-server", "login", "--version", "--help"}
+    )
+    # The first pane starts this daemon, which then runs the turns of every pane.
+    shared_processes = (r"\bcodex\S* app-server\b",)
+
+    def classify(self, screen: Screen) -> Verdict:
+        return codex_screen.classify(screen)
+
+    def launch(self, args: Sequence[str]) -> Launch:
+        # The shared daemon would run our agent's tools in another pane's environment and tree.
+        # Any override keeps Codex off it, and unlike --no-daemon this one suits every version.
+        return Launch([self.executable, "-c", "features.daemon_auto_start=false", *args])
+
+    def defuse(self, text: str) -> str:
+        # The spaces stop a leading `/` or `!` and a trailing `@path` or `$name`, and are trimmed.
+        return f" {text} "
+
+    def text_keys(self, dialog: Dialog) -> Sequence[str]:
+        return (TAB,)
+
+    def signals(self, process: AgentProcess) -> Signals:
+        return ProgramStatus()
+
+    def saved_signal(self, sidecar: Json) -> Signal:
+        return read_program_status(str(sidecar.get("osc7501"))) or Signal()
+
+    def transcript(self, process: AgentProcess) -> Transcript:
+        return Rollouts(process)
+
+    def headless(
+        self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
+    ) -> Launch:
+        # Codex refuses an unknown UUID, but takes any other unknown name for a new conversation.
+        if resume and not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", resume):
+            raise refusal(f"{resume!r} is not the id of a Codex conversation")
+        resuming = ["resume", resume] if resume else []
+        return Launch([self.executable, "exec", "--json", *args, *resuming, "-"])
+
+    def stream_parser(self) -> Parser:
+        return StreamParser()
+
+
+provider = Codex()

@@ -1,0 +1,28 @@
+"""`codex exec --json`. Its `error` events and items are reconnects and warnings, not endings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.values import Status
+from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
+from tmuxguard.providers.codex.transcript import usage_of
+from tmuxguard.providers.transcript import Parser
+
+
+class StreamParser(Parser):
+    def marks(self, record: Json) -> Iterator[Mark]:
+        match record:
+            case {"type": "thread.started", "thread_id": str(conversation)}:
+                yield Conversation(conversation)
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                yield Progress(text)
+            case {"type": "turn.started"} | {"item": _}:
+                yield Progress()
+            case {"type": "turn.completed"}:
+                if usage := record.get("usage"):
+                    yield Spent(usage_of(usage))
+                yield End(Status.COMPLETED)
+            case {"type": "turn.failed"}:
+                yield End(Status.FAILED, error=(record.get("error") or {}).get("message"))

@@ -1,0 +1,54 @@
+"""Pi."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tmuxguard.core.witnesses import Traits, Verdict
+from tmuxguard.providers.base import Launch, Provider
+from tmuxguard.providers.pi import screen as pi_screen
+from tmuxguard.providers.pi.transcript import Sessions, StreamParser
+from tmuxguard.providers.signals import ProgramStatus, Signals
+from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.screen import Screen
+
+_COMMAND = re.compile(r"\s*(!|/[\w:-]*(\s|\Z))")
+
+
+class Pi(Provider):
+    name = executable = "pi"
+    tested_version = "1.11.0"
+    # It rests for 6-16 ms between a compaction and the run that follows.
+    traits = Traits(flicker=0.02)
+    script = r"/pi-coding-agent/.*cli\.js$"
+    not_interactive = frozenset({"-p", "--print", "--mode", "--version", "--help"})
+
+    def classify(self, screen: Screen) -> Verdict:
+        return pi_screen.classify(screen)
+
+    def launch(self, args: Sequence[str]) -> Launch:
+        return Launch([self.executable, *args], {"PI_PROGRAM_STATUS": "1"})
+
+    def defuse(self, text: str) -> str:
+        # Only a zero-width space stops a command, and it reaches the model. The trailing space
+        # stops a final backslash from taking the Enter, and is trimmed.
+        return f"\u200b{text} " if _COMMAND.match(text) else f"{text} "
+
+    def signals(self, process: AgentProcess) -> Signals:
+        return ProgramStatus()
+
+    def transcript(self, process: AgentProcess) -> Transcript:
+        return Sessions(process)
+
+    def headless(
+        self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
+    ) -> Launch:
+        resuming = ["--session", resume] if resume else []  # --session-id would create it
+        return Launch([self.executable, "--mode", "json", "-p", *resuming, *args])
+
+    def stream_parser(self) -> Parser:
+        return StreamParser()
+
+
+provider = Pi()

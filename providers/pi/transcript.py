@@ -1,0 +1,122 @@
+"""Pi's session files, and its `--mode json` stream, which carries the same messages.
+
+No record of a session says that the run has settled: a retry, a compaction or a queued prompt
+may follow any ending. Only the stream's `agent_settled` is firm.
+"""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.witnesses import (
+    CommandDone,
+    Conversation,
+    End,
+    Mark,
+    Progress,
+    Prompt,
+    Spent,
+    Steer,
+)
+from tmuxguard.providers.transcript import (
+    AgentProcess,
+    JsonlTranscript,
+    Parser,
+    config_folder,
+    text_of,
+)
+
+_STATUSES = {
+    "stop": Status.COMPLETED,
+    "length": Status.COMPLETED,
+    "aborted": Status.INTERRUPTED,
+    "error": Status.FAILED,
+}
+
+
+class SessionParser(Parser):
+    def __init__(self) -> None:
+        self._usage = Usage()
+        self._in_tools = False
+        self._end: End | None = None
+
+    def marks(self, record: Json) -> Iterator[Mark]:
+        match record:
+            case {"type": "message", "message": message}:
+                yield from self._message(message)
+            case {"type": "context_edit"} if self._end and self._end.status is Status.FAILED:
+                # A retry is due. Escape during the wait for it writes nothing.
+                yield End(Status.INTERRUPTED, firm=False)
+            case {"type": "compaction"}:
+                yield CommandDone()
+
+    def _message(self, message: Json) -> Iterator[Mark]:
+        match message["role"]:
+            case "user" if self._in_tools:
+                yield Steer(text_of(message["content"]))
+            case "user":
+                self._usage, self._end = Usage(), None
+                yield Prompt(text_of(message["content"]))
+            case "toolResult":
+                yield Progress()
+            case "bashExecution":
+                yield CommandDone(message.get("output", ""))
+            case "assistant":
+                yield from self._assistant(message)
+
+    def _assistant(self, message: Json) -> Iterator[Mark]:
+        text, status = text_of(message["content"]), _STATUSES.get(message["stopReason"])
+        self._in_tools, self._end = status is None, None
+        if usage := message.get("usage"):
+            fresh, cached = usage["input"] + usage["cacheWrite"], usage["cacheRead"]
+            self._usage += Usage(fresh + cached, cached, usage["output"])
+            yield Spent(self._usage)
+        if status:
+            error = message.get("errorMessage") if status is Status.FAILED else None
+            reply = text if status is Status.COMPLETED else text or None
+            self._end = End(status, reply, error, firm=False)
+        yield self._end or Progress(text or None)
+
+
+class StreamParser(SessionParser):
+    def marks(self, record: Json) -> Iterator[Mark]:
+        match record:
+            case {"type": "session", "id": str(conversation)}:
+                yield Conversation(conversation)
+            case {"type": "message_end", "message": {"role": "assistant"} as message}:
+                yield from self._assistant(message)
+            case {"type": "message_update" | "tool_execution_update" | "auto_retry_start"}:
+                yield Progress()
+            case {"type": "agent_settled", "aborted": True}:
+                yield End(Status.INTERRUPTED)
+            case {"type": "agent_settled"} if self._end:
+                yield replace(self._end, firm=True)
+
+
+class Sessions(JsonlTranscript):
+    """Pi holds no file open and overwrites its arguments, so only a prompt can tie a session."""
+
+    parser = SessionParser
+    tied_by_text = True
+
+    def __init__(self, process: AgentProcess) -> None:
+        super().__init__(process)
+        agent = config_folder(process.env, "PI_CODING_AGENT_DIR", ".pi/agent")
+        project = "--" + re.sub(r"[/\\:]", "-", process.cwd.removeprefix("/")) + "--"
+        default = str(agent / "sessions" / project)
+        self._folder = config_folder(process.env, "PI_CODING_AGENT_SESSION_DIR", default)
+
+    def conversation_of(self, path: Path) -> str:
+        return path.stem.partition("_")[2]
+
+    def file_of(self, conversation: str) -> Path | None:
+        return next(self._folder.glob(f"*_{glob.escape(conversation)}.jsonl"), None)
+
+    def candidates(self) -> tuple[Iterable[Path], bool]:
+        return self._folder.glob("*.jsonl"), False

@@ -1,0 +1,28 @@
+"""The time of one step, and the timers that the step leaves."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass
+class Clock:
+    """Rules ask whether a moment has passed, and asking is what sets the timer.
+
+    Every step starts a new Clock, so a rule that no longer applies leaves no timer behind.
+    """
+
+    now: float
+    wake_at: float = math.inf
+    look_at: float = math.inf
+
+    def passed(self, moment: float) -> bool:
+        if self.now >= moment:
+            return True
+        self.wake_at = min(self.wake_at, moment)
+        return False
+
+    def look(self, moment: float) -> None:
+        """Ask for a capture at `moment`, or at the first quiet boundary after it."""
+        self.look_at = min(self.look_at, moment)

@@ -1,0 +1,50 @@
+"""Errors that reach users. Each says what happened, and carries its exit code."""
+
+from __future__ import annotations
+
+from tmuxguard.core.events import Blocked
+
+
+class GuardError(Exception):
+    exit_code = 2
+
+
+class RefusedError(GuardError):
+    """Bad usage or bad input. Nothing was typed."""
+
+
+class NotFoundError(RefusedError):
+    """No such agent, turn or provider."""
+
+
+class UnavailableError(GuardError):
+    """The daemon, its journal or tmux cannot be used."""
+
+
+class StartError(GuardError):
+    """The agent was launched, and exited before it was ready."""
+
+    exit_code = 5
+
+
+class UnsettledError(GuardError):
+    """Something was typed or sent, and what followed is unknown."""
+
+    exit_code = 5
+
+
+class WaitTimeoutError(GuardError, TimeoutError):
+    """The caller's timeout passed."""
+
+    exit_code = 124
+
+
+class BlockedError(GuardError):
+    """The agent shows a dialog: answer it, then wait again."""
+
+    exit_code = 3
+
+    def __init__(self, event: Blocked) -> None:
+        super().__init__(f"{event.agent} asks: {event.dialog.question}")
+        self.event = event
+        self.dialog = event.dialog

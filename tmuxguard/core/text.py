@@ -1,0 +1,68 @@
+"""Rules for users' text: what may be sent, how prompts are compared, how durations are written."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+from tmuxguard.core.errors import RefusedError
+
+MAX_PROMPT_BYTES = 1 << 20
+
+# ESC can end a bracketed paste early, and Ctrl-C and its kin act even inside one.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST = 100 * 365 * 86400
+
+
+def clean_prompt(text: str, *, pasted: bool = True) -> str:
+    """The prompt without a BOM and with LF line ends, or a refusal that names the cause."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise refusal(f"the text is not valid UTF-8 at character {error.start + 1}") from None
+    if size > MAX_PROMPT_BYTES:
+        raise refusal(f"the text is over the limit of 1 MB ({MAX_PROMPT_BYTES:,} bytes)")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if pasted and (found := _CONTROL.search(text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise refusal(f"line {line} holds the control character U+{ord(found[0]):04X}")
+    if not squash(text):
+        raise refusal("the text is empty")
+    return text
+
+
+def refusal(cause: str) -> RefusedError:
+    return RefusedError(f"{cause}; nothing was sent")
+
+
+def without_invisibles(text: str) -> str:
+    """Drop zero-width and bidi characters, as some agents do before they read a prompt."""
+    if text.isascii():
+        return text
+    return text.translate({ord(c): None for c in set(text) if unicodedata.category(c) == "Cf"})
+
+
+def squash(text: str) -> str:
+    """What is left of a text however an agent trims, wraps, normalises or re-spaces it."""
+    return unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
+
+
+def printable(text: str) -> str:
+    """The text with its control characters shown, not obeyed, for a terminal."""
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from `90`, `90s`, `45m`, `2h` or `30d`. Raises ValueError."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(ms|[smhd]?)", str(value).strip())
+    if not found or not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= _LONGEST:
+        raise ValueError(f"{value!r} is not a positive duration such as 90, 90s, 45m or 2h")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    for unit in "dhm":
+        if seconds >= 2 * _UNITS[unit]:
+            return f"{seconds / _UNITS[unit]:.0f}{unit}"
+    return f"{seconds:.0f}s" if seconds >= 10 else f"{seconds:.1f}s"

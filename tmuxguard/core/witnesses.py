@@ -1,0 +1,140 @@
+"""What the three witnesses can say: the screen's verdict, the signal, the transcript's marks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tmuxguard.core.values import Dialog, Origin, State, Status, Usage
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A turn began."""
+
+    text: str
+    origin: Origin = Origin.HUMAN
+    exact: bool = True
+    """False where the agent recorded something other than what was typed, or nothing."""
+
+
+@dataclass(frozen=True)
+class Steer:
+    """More text joined the running turn."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The turn moved on, so any end that was not firm is void."""
+
+    reply: str | None = None
+
+
+@dataclass(frozen=True)
+class Spent:
+    """The turn's usage so far."""
+
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class End:
+    status: Status
+    reply: str | None = None
+    """None leaves the last `Progress.reply` standing."""
+    error: str | None = None
+    firm: bool = True
+    """False means only: if the agent rests now, this is how the turn ended."""
+
+
+@dataclass(frozen=True)
+class CommandDone:
+    """A command that needs no model (`/clear`, `/compact`) has finished."""
+
+    output: str = ""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """The agent's own id for the conversation, and the file that it is written to."""
+
+    id: str
+    path: str | None = None
+
+
+Mark = Prompt | Steer | Progress | Spent | End | CommandDone | Conversation
+
+
+class Activity(StrEnum):
+    SILENT = "silent"
+    """There is no signal, or a change of it may have been missed."""
+    STARTING = "starting"
+    WORKING = "working"
+    ASKING = "asking"
+    MENU = "menu"
+    """A menu is open, which says nothing of the turn behind it."""
+    RESTING = "resting"
+
+
+@dataclass(frozen=True)
+class Signal:
+    """The agent's own word on its state: OSC 7501, a status file or its title."""
+
+    activity: Activity = Activity.SILENT
+    outcome: Status | None = None
+    background: bool = False
+
+    @property
+    def running(self) -> bool:
+        return self.activity in (Activity.WORKING, Activity.ASKING)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What one screen shows. No match is `unknown`, never `idle`."""
+
+    state: State
+    why: str
+    composer: bool = False
+    draft: str = ""
+    folded: bool = False
+    """The draft is a chip that stands for pasted text."""
+    dialog: Dialog | None = None
+    background: bool = False
+    content: int = 0
+    """A digest of the conversation's latest text, blind to spinners and clocks."""
+    ending: End | None = None
+    """How the last turn on the screen ended: the witness of last resort."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """The measured habits of an agent that the turn machine allows for."""
+
+    flicker: float = 0.04
+    """Just longer than the agent can look idle in the middle of its work."""
+    lag: float = 0.0
+    """How long an end that is not firm must stand: what voids it may be on its way to disk."""
+    submits_with_paste: bool = True
+    """Whether Enter may follow the paste at once. If not, it waits until the text shows."""
+    enter_after: float = 0.5
+    """How long our text must sit unaccepted in the composer before Enter is pressed."""
+    enters: int = 3
+    """How often that is tried. Zero for an agent whose composer can keep accepted text."""
+    accepts_within: float = 10.0
+    """How long a typed prompt may go without any sign of a turn."""
+
+
+@dataclass(frozen=True)
+class Clue:
+    """How to find, among the agent's transcripts, the one that holds an untied turn."""
+
+    since: float
+    """The prompt was recorded no earlier than this."""
+    text: str | None = None
+    """The prompt; None if a person typed it, and only the screen can tell."""
+    path: str | None = None
+    """Where the turn was being written before a restart."""
