@@ -1,0 +1,1 @@
+"""Judges what was saved of a pane, with no tmux and no agent."""

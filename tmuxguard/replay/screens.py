@@ -1,0 +1,120 @@
+"""Saved screens: `capture-pane` output, with an optional `.json` sidecar beside it."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.errors import RefusedError
+from tmuxguard.core.values import State
+from tmuxguard.core.witnesses import Activity, Verdict
+from tmuxguard.providers import all_providers, get_provider
+from tmuxguard.providers.base import Provider
+from tmuxguard.screen import Screen, read_capture
+
+_SIDECAR_FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
+    "cols": ((int,), "a whole number"),
+    "cursor_x": ((int,), "a whole number"),
+    "cursor_y": ((int,), "a whole number"),
+    "cursor_visible": ((bool, int), "true or false"),
+    "title": ((str,), "a string"),
+    "provider": ((str,), "a string"),
+}
+
+
+@dataclass(frozen=True)
+class SavedScreen:
+    path: Path
+    screen: Screen
+    sidecar: Json
+    """Empty if there is none."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    state: State
+    draft: bool
+    why: str
+    verdict: Verdict
+    """What the screen alone shows, with the draft's text and the dialog."""
+
+
+def load_screen(path: str | Path) -> SavedScreen:
+    """Read a capture, with or without its styles, and its sidecar if it has one."""
+    path = Path(path)
+    if path.suffix == ".json":
+        raise RefusedError(f"{path} is a sidecar: name the screen that it lies beside")
+    capture = _read_text(path)
+    sidecar = _read_sidecar(path.with_suffix(".json"))
+    x, y, visible = (sidecar.get(key) for key in ("cursor_x", "cursor_y", "cursor_visible"))
+    screen = read_capture(
+        capture,
+        width=sidecar.get("cols"),
+        cursor=None if x is None or y is None else (x, y),
+        cursor_visible=None if visible is None else bool(visible),
+        title=sidecar.get("title"),
+    )
+    return SavedScreen(path, screen, sidecar)
+
+
+def judge(provider: Provider, saved: SavedScreen) -> Judgement:
+    """The state that a live pane would have, with this screen and the sidecar's signal."""
+    verdict = provider.classify(saved.screen)
+    activity = provider.saved_signal(saved.sidecar).activity
+    state, why = verdict.state, verdict.why
+    if state is not State.BLOCKED:
+        if activity in (Activity.ASKING, Activity.MENU):
+            state, why = State.BLOCKED, "the agent's signal says that it waits for an answer"
+        elif activity is Activity.WORKING and state is not State.BUSY:
+            state, why = State.BUSY, "the agent's signal says that it works"
+    return Judgement(state, bool(verdict.draft), why, verdict)
+
+
+def pick_provider(saved: SavedScreen, name: str | None = None) -> Provider:
+    """The provider named by `name`, the sidecar or a folder, else the one that knows the screen."""
+    if name := name or saved.sidecar.get("provider"):
+        return get_provider(name)
+    providers = all_providers()
+    for folder in saved.path.absolute().parents[:2]:  # farther up, it may be a user's name
+        if folder.name in providers:
+            return providers[folder.name]
+    verdicts = {name: provider.classify(saved.screen) for name, provider in providers.items()}
+    found = sorted(name for name, verdict in verdicts.items() if verdict.composer or verdict.dialog)
+    if len(found) == 1:
+        return providers[found[0]]
+    cause = f"it could be {' or '.join(found)}" if found else "no provider recognises it"
+    raise RefusedError(f"cannot tell which agent drew {saved.path}: {cause}; pass --provider")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise RefusedError(f"cannot read {path}: {error.strerror}") from None
+    encoding = "UTF-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "UTF-8"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise RefusedError(f"{path} is not valid {encoding} at byte {error.start + 1}") from None
+    if "\0" in text:
+        raise RefusedError(f"{path} is not text: it holds a NUL character")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _read_sidecar(path: Path) -> Json:
+    if not path.exists():
+        return {}
+    try:
+        sidecar = json.loads(_read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise RefusedError(f"the sidecar {path} is not valid JSON: {error}") from None
+    if not isinstance(sidecar, dict):
+        raise RefusedError(f"the sidecar {path} must hold a JSON object")
+    for key, (types, expected) in _SIDECAR_FIELDS.items():
+        value = sidecar.get(key)
+        if value is not None and (type(value) not in types or (type(value) is int and value < 0)):
+            raise RefusedError(f"in the sidecar {path}, {key!r} must be {expected}, not {value!r}")
+    return sidecar
