@@ -3,10 +3,12 @@
     ● A reply. All but its bullet is indented, so nothing that it quotes starts in column 0.
 
     ✻ Baking… (3s)                      the activity row; absent while text streams
+                    ◐ medium · /effort  a row for hints
     ────────────────────────────────
-    ❯ the composer
+    ❯ the composer                      its glyph is dim all through a turn
     ────────────────────────────────
-      a status line · esc to interrupt  the footer
+      the user's status line, which may say anything
+      ⏸ manual mode on · esc to interrupt
 
 A dialog takes the composer's place, under a rule of its own.
 """
@@ -19,25 +21,48 @@ from dataclasses import replace
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
-from tmuxguard.screen import Screen
-from tmuxguard.screen.menus import find_menu, read_dialog
-from tmuxguard.screen.shapes import block_text, digest, last_block, prose, rules, typed_text
+from tmuxguard.screen import Row, Screen
+from tmuxguard.screen.menus import MARKS, Menu, find_menu, kind_of, read_dialog, unboxed, undivided
+from tmuxguard.screen.shapes import (
+    block_text,
+    digest,
+    last_block,
+    paragraphs,
+    prose,
+    rules,
+    typed_text,
+)
 
-_PROMPT = re.compile(r"[^\w\s](\s|$)")
-_PLAIN_PROMPT = "❯>›"
-_PLACEHOLDER = re.compile(r'Try ".*|Press up to edit queued messages', re.S)
+_PROMPT = re.compile(r"[^\w\s›](\s|$)")
+_MODES = "!#&"
+_PLACEHOLDER = re.compile(
+    r'(?s)Try ".*|Press up to edit queued messages|Send a message to try again'
+    r"|Once fixed, send a message"
+)
 _FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]")
-_REPLY = ("● ", "⏺ ")
-_ECHO = re.compile(rf"[{_PLAIN_PROMPT}!] ")
-_DONE = re.compile(r"\S (?!Waiting)[^\W\d]+ for \d[\dhms .]*(·.*)?")
-_AT_REST = re.compile(r"\S (Interrupted|API Error|Conversation compacted|recap:|.*/login)")
-_SPINNER = re.compile(r"\S \S+(?: \S+){0,7}?(…|\.\.\.)( +\(.*)?")
-_SPINNER_GLYPHS = "·✢✳*✶✻✽"
-_INTERRUPT_HINT = re.compile(r"(?i)\b(esc|escape|ctrl\+c) (to )?(int|stop)|esc( t| to|to i)?…")
-_KEY_HINT = re.compile(r"(?i)\b(esc|enter|ctrl\+\w) (to|again)\b|press enter")
-_BACKGROUND = re.compile(r"\b\d+ (shells?|bash(es)?|background tasks?|monitors?)\b")
-# Rows between the conversation and the composer that begin this far in are right-aligned hints.
-_HINT_INDENT = 12
+
+_REPLY, _ECHO, _NOTICE = ("●", "⏺"), ("❯", ">", "!"), ("∷", "※")
+_DONE = re.compile(r"[^\w\s●⏺❯>] [^\W\d]++ for \d++[hms.][\dhms .]*+(·.*)?")
+_SPINNER = re.compile(r"[^\w\s] [^…(]{1,120}(…|\.\.\.)(\s++\(.*)?$")
+_WAITING = re.compile(r"[·✢✳*✶✽] |[^\w\s] (\w++ for \d++ \w|.*(\(\d++[hms]\b|\b[Rr]etrying\b))")
+_AFTERWORD = re.compile(r"※ |[●⏺][^:]{1,160} 1: \w.* 0:\s+\w+$")  # a recap, or the survey
+_PASSING_HINT = re.compile(r"\s*+\(?ctrl\+b\b")
+_ERROR = re.compile(r"API Error|Error: |Please run /login|Usage limit|You.ve hit your|Not logged")
+
+_MODE_ROW = re.compile(r"\s*+(-- \w+ -- )?(⏸|⏵⏵|\? for shortcuts)")
+_INTERRUPT_HINT = re.compile(
+    r"(?i)\b(esc|escape|ctrl.c) (to )?(int|stop|abort|cancel)|· e(sc?( t?o? ?i?n?)?)?…"
+)
+_BACKGROUND = re.compile(r"\b\d++ (shells?|bash(es)?|background tasks?|monitors?)\b")
+_SPINNER_TITLE = re.compile(r"[⠀-⣿◐◑] ")
+
+_KEY_HINT = re.compile(r"(?i)\b(esc|enter|ctrl\+\w) to (?!interrupt)|press enter")
+_LATER_OPTION = re.compile(rf"[\s{MARKS}]*+[2-9]\. ")
+_SCROLLS = re.compile(r"\s*+[↑↓] \d++ more")
+_TABS = re.compile(r"\s*+(Ask( ·|  |$)|←?\s*+[☐☒])")
+_BUTTON = re.compile(rf"\s*+([{MARKS}])?\s*+(Next|Submit)")
+_TICK_BOX = re.compile(r"\[(.)\] ")
+_PLAN = re.compile(r"(?i)ready to code|exit plan mode|written up a plan|would you like to proceed")
 
 
 def classify(screen: Screen) -> Verdict:
@@ -46,100 +71,205 @@ def classify(screen: Screen) -> Verdict:
     ruled = rules(screen)
     box = _composer(screen, ruled)
     if box is None:
-        dialog = _dialog(screen, ruled, screen.bottom)
-        if dialog:
+        if dialog := _dialog(screen, ruled, screen.bottom):
             return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
         return Verdict(State.UNKNOWN, "no composer")
 
     top, bottom = box
-    mode = screen.lines[top + 1][0]
+    prompt = screen.rows[top + 1]
     draft = typed_text(screen, screen.rows[top + 1 : bottom], 2, _PLACEHOLDER)
-    draft = draft if mode in _PLAIN_PROMPT else mode + draft  # a paste would run as a command
+    if prompt.text[0] in _MODES:  # a paste would run as a command
+        draft = prompt.text[0] + draft
     above = _conversation(screen, top)
-    footer = " ".join(screen.lines[bottom + 1 :])
     block = last_block(above)
-    activity = _activity(above[block]) if block >= 0 else None
+    head = above[block] if block >= 0 else ""
+    closed = _DONE.fullmatch(head) is not None
+    activity = bool(head) and not closed and _is_activity(screen.rows[block], screen.styled)
+    said = above[:block] if closed or activity else above
+    hints, ours = _footer_hints(screen.lines[bottom + 1 : screen.bottom])
     verdict = Verdict(
         State.IDLE,
         "a composer, and no activity beside it",
         composer=True,
         draft=draft,
         folded=_FOLDED.fullmatch(draft) is not None,
-        background=_BACKGROUND.search(footer) is not None,
-        content=digest(above[:block] if activity else above),
+        background=_BACKGROUND.search(hints) is not None,
+        content=digest([line for line in said if not _PASSING_HINT.match(line)]),
     )
 
-    if block in ruled and (dialog := _dialog(screen, [block], top)) and dialog.options:
+    framed = block in ruled or head.startswith("╌")
+    if framed and (dialog := _dialog(screen, ruled, top)) and dialog.options:
         dialog = replace(dialog, selected=None)  # keys go to the draft
         return replace(verdict, state=State.BLOCKED, why="a dialog above a draft", dialog=dialog)
-    if screen.lines[top - 1].startswith("  Waiting for permission"):
-        return replace(verdict, state=State.BLOCKED, why="a dialog is about to be drawn")
+    if head.startswith("Claude has a question") or (
+        top and screen.lines[top - 1].startswith("  Waiting for permission")
+    ):
+        return replace(verdict, state=State.BLOCKED, why="a dialog waits to be drawn")
     if activity:
-        return replace(verdict, state=State.BUSY, why=f"activity row {activity!r}")
-    if _INTERRUPT_HINT.search(footer):
+        return replace(verdict, state=State.BUSY, why=f"activity row {head!r}")
+    if _INTERRUPT_HINT.search(hints) and (ours or not closed):
         return replace(verdict, state=State.BUSY, why="the footer offers to interrupt")
-    return replace(verdict, ending=_ending(above))
+    if prompt.text[0] not in _MODES and prompt.ink()[0].dim and not closed:
+        return replace(verdict, state=State.BUSY, why="the composer's glyph is dim")
+    if _SPINNER_TITLE.match(screen.title or "") and not closed:
+        return replace(verdict, state=State.BUSY, why="a spinner in the title")
+    return replace(verdict, ending=_ending(screen, said, closed=closed))
 
 
 def _composer(screen: Screen, ruled: Sequence[int]) -> tuple[int, int] | None:
     """The rules above and below the composer."""
-    for top, bottom in reversed(list(zip(ruled, ruled[1:], strict=False))):  # noqa: RUF007
-        first, *rest = screen.lines[top + 1 : bottom + 1]
-        if _PROMPT.match(first) and not any(line[:2].strip() for line in rest[:-1]):
-            # What is left of an inline frame above a dialog or a shell is no composer.
-            below = screen.lines[bottom + 1 :]
-            stale = any(y > bottom for y in ruled) or any(line[:1].strip() for line in below)
-            return None if stale else (top, bottom)
-    return None
+    bottom = last_block(screen.lines)  # anything lower in column 0 is a dialog or a shell
+    if bottom not in ruled:
+        return None
+    first = last_block(screen.lines[:bottom])
+    if first < 1 or not _PROMPT.match(screen.lines[first]):
+        return None
+    named = screen.lines[first - 1].endswith(" ─")  # a long name leaves one stroke of the rule
+    return (first - 1, bottom) if named or first - 1 in ruled else None
 
 
 def _conversation(screen: Screen, top: int) -> list[str]:
-    """The rows above the composer, less the hints that come and go just over it."""
+    """The rows above the composer, less what comes and goes just over it.
+
+    The survey is one of those. It takes only a lone digit, and leaves a paste to the composer.
+    """
     lines = list(screen.lines[:top])
     if len(lines) > 1 and lines[-1].startswith(" "):
         lines.pop()
-    while lines and not lines[-1][:_HINT_INDENT].strip():
+    while lines and (not lines[-1] or _is_right_aligned(lines[-1], screen)):
         lines.pop()
+    while (block := last_block(lines)) > 0 and _AFTERWORD.match(" ".join(lines[block:]).strip()):
+        del lines[block:]
     return lines
 
 
-def _activity(line: str) -> str | None:
-    """The line, if it is the activity row: the last to start in column 0, and not at rest."""
-    if _ECHO.match(line) or _DONE.fullmatch(line) or _AT_REST.match(line):
+def _is_right_aligned(line: str, screen: Screen) -> bool:
+    return line.startswith(" " * 12) and len(line) >= screen.width - 2
+
+
+def _is_activity(row: Row, styled: bool) -> bool:
+    if row.text.startswith((*_ECHO, *_NOTICE)):
+        return False
+    if not row.text.startswith(_REPLY):
+        return bool(_SPINNER.match(row.text) or _WAITING.match(row.text))
+    # With reduced motion the spinner is the reply's bullet, and only its colour differs.
+    coloured = all(span.fg != "default" for span in row.ink())
+    one_verb = " " not in row.text[2:].partition("ing…")[0]
+    return _SPINNER.match(row.text) is not None and (coloured if styled else one_verb)
+
+
+def _footer_hints(footer: Sequence[str]) -> tuple[str, bool]:
+    """The footer's hints, and whether they are surely Claude Code's and not a status line's."""
+    own = [y for y, line in enumerate(footer) if _MODE_ROW.match(line)]
+    return " ".join(footer[own[-1] if own else 0 :]), bool(own)
+
+
+def _ending(screen: Screen, said: Sequence[str], *, closed: bool) -> End | None:
+    if any("Jump to bottom" in line for line in said[-2:]):
         return None
-    if line.startswith(_REPLY):  # with reduced motion, the spinner is the reply's bullet
-        return line if re.fullmatch(r"\S [A-Z]\S+ing…( +\(.*)?", line) else None
-    return line if line[0] in _SPINNER_GLYPHS or _SPINNER.fullmatch(line) else None
-
-
-def _ending(lines: Sequence[str]) -> End | None:
-    block = last_block(lines)
+    block = last_block(said)
     if block < 0:
-        return None
-    head, text = lines[block], block_text(lines[block:])
-    if re.match(r"\S Interrupted", head) or re.search(r"⎿\s+Interrupted[^\n]*\Z", text):
+        return End(Status.COMPLETED, prose(said)) if closed else None
+    text = block_text(said[block:])
+    results = [y for y in range(block, len(said)) if said[y].startswith("  ⎿")]
+    coloured = not any(span.plain for span in screen.rows[block].ink(2))
+    bulleted = said[block].startswith(_REPLY)
+    if results and not (bulleted and closed):
+        notice = " ".join(" ".join(said[results[-1] :])[3:].split())
+    elif said[block].startswith(_NOTICE) or (bulleted and (coloured or not screen.styled)):
+        notice = " ".join(text.split())
+    else:
+        notice = ""
+    if notice.startswith("Interrupted") and (results or not bulleted):
         return End(Status.INTERRUPTED)
-    if not head.startswith(_REPLY) and (error := re.search(r"(?s)(API Error|Error: ).*", text)):
-        return End(Status.FAILED, error=" ".join(error[0].split()))
-    if _DONE.fullmatch(head):
-        lines, block = lines[:block], last_block(lines[:block])
-    if block < 0:
-        return End(Status.COMPLETED, prose(lines))
-    replied = lines[block].startswith(_REPLY)
-    return End(Status.COMPLETED, block_text(lines[block:])) if replied else None
+    if _ERROR.match(notice):
+        return End(Status.FAILED, error=notice)
+    return End(Status.COMPLETED, text) if bulleted and (closed or not results) else None
 
 
 def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
     """The dialog that ends at row `end`. It starts under the last rule that has text below it."""
-    starts = [y + 1 for y in reversed(ruled) if any(screen.lines[y + 1 : end])] or [0]
-    for start in starts[:2]:  # some dialogs have a rule between their options
-        lines = screen.lines[start:end]
-        menu = find_menu(lines, screen.width)
-        if menu and not any(_ECHO.match(line) for line in lines[menu.top :] if start == 0):
-            header = lines[: menu.top]
-            asks = any(re.match(r"\s*(Ask\b|←?\s*[☐☒])", line) for line in header[:2])
-            return read_dialog(header, menu, DialogKind.QUESTION if asks else None)
-    lines = screen.lines[starts[0] : end]
-    if _KEY_HINT.search(" ".join(lines[-3:])) and (ruled or "press enter" in lines[-1].lower()):
-        return read_dialog(lines, None)
-    return None
+    starts = [y + 1 for y in ruled if any(screen.lines[y + 1 : end])]
+    if starts and _LATER_OPTION.match(screen.lines[starts[-1]]):  # a rule between its options
+        starts.pop()
+    art = [y + 1 for y in range(end) if "█" in screen.lines[y]]
+    lines = list(screen.lines[(starts or art or [0])[-1] : end])
+    if lines and lines[-1].startswith("╰"):
+        lines = unboxed(lines[max(y for y, s in enumerate(lines) if s[:1] == "╭" or not y) :])
+    hinted = _KEY_HINT.search(" ".join([line for line in lines if line][-2:])) is not None
+    if any(line.startswith(("›", *_REPLY)) for line in lines[last_block(lines) :]):
+        return None
+
+    menu, ticked = _menu(lines, screen.width)
+    if menu and any(_SCROLLS.match(line) for line in lines):  # its options change as it scrolls
+        return Dialog(DialogKind.MENU, read_dialog(lines, None, asks_at=_title(lines)).question)
+    if menu and len(menu.options) > 1 and (hinted or any(lines[: menu.top])):
+        behind_draft = end < screen.bottom
+        if menu.selected is not None or behind_draft:
+            return _choice(undivided(lines[: menu.top]), menu, ticked)
+    if not hinted:
+        return None
+    if lines[-1].lower().lstrip().startswith("press enter to continue"):
+        notice = read_dialog(lines[:-1], None, DialogKind.MENU, asks_at=_title(lines))
+        return replace(notice, options=("Continue",), selected=0)
+    return read_dialog(lines, None, DialogKind.MENU, asks_at=_title(lines)) if starts else None
+
+
+def _menu(lines: Sequence[str], width: int) -> tuple[Menu | None, list[bool]]:
+    """The list, and its tick boxes if it has any. Their unnumbered button is an option too."""
+    buttons = {y: found for y, line in enumerate(lines) if (found := _BUTTON.fullmatch(line))}
+    menu = find_menu(["" if y in buttons else line for y, line in enumerate(lines)], width)
+    if not menu or not buttons or max(buttons) < menu.top:
+        return menu, []
+    ticked = [box[1] != " " for label in menu.options if (box := _TICK_BOX.match(label))]
+    mark, button = buttons[max(buttons)].groups()
+    options = [label[4:] if _TICK_BOX.match(label) else label for label in menu.options]
+    options.insert(len(ticked), button)
+    selected = len(ticked) if mark else menu.selected
+    if not mark and selected is not None and selected >= len(ticked):
+        selected += 1
+    return replace(menu, options=tuple(options), selected=selected), ticked
+
+
+def _choice(header: Sequence[str], menu: Menu, ticked: Sequence[bool]) -> Dialog:
+    """A command can stand between the title and the question, so only those two tell the kind."""
+    starts = paragraphs(header) or [0]
+    title = "".join(header[starts[0] :][:1])
+    tabs = starts[1:2] if title.strip().startswith("Planning:") else starts[:1]
+    if ticked or any(_TABS.match(line) for y in tabs for line in header[y : y + 1]):
+        below = [y for y in starts if y > max(tabs, default=0)] or starts
+        return _question(header[below[0] :], menu, ticked)
+
+    options, last = menu.options, len(menu.options) - 1
+    if last == 1 and "No, exit" in options:
+        trust = kind_of(" ".join(header)) is DialogKind.TRUST
+        return read_dialog(header, menu, DialogKind.TRUST if trust else DialogKind.MENU)
+    dialog = read_dialog(header, menu, DialogKind.MENU, asks_at=starts[-1])
+    if not (dialog.question.endswith(("?", ":")) and last):
+        dialog = read_dialog(header, menu, DialogKind.MENU, asks_at=starts[0])
+    if _PLAN.match(title.strip()) or _PLAN.match(dialog.question):
+        options = (*options[:last], options[last].partition(" shift+tab")[0])
+        feedback = None if options[last].startswith("No, keep planning") else last
+        return replace(dialog, kind=DialogKind.PLAN, options=options, text_option=feedback)
+    if kind_of(title) is DialogKind.LOGIN or dialog.question.startswith("Select login"):
+        return replace(dialog, kind=DialogKind.LOGIN)
+    if options[0].startswith("Yes"):
+        feedback = last if options[last].startswith("Type here") else None
+        return replace(dialog, kind=DialogKind.PERMISSION, text_option=feedback)
+    return dialog
+
+
+def _question(header: Sequence[str], menu: Menu, ticked: Sequence[bool]) -> Dialog:
+    """Typing replaces the label of the free-text option, so it is known by its place."""
+    options = menu.options
+    if options[0] == "Submit answers":
+        return Dialog(DialogKind.QUESTION, options[0], prose(header), options, menu.selected)
+    free_text = (len(ticked) or len(options) - options[-1].startswith("Chat about")) - 1
+    chosen = [options[n] for n in range(free_text) if ticked and ticked[n]]
+    question = " ".join(" ".join(unboxed(header)).split())
+    detail = f"Ticked: {', '.join(chosen)}" if chosen else ""
+    return Dialog(DialogKind.QUESTION, question, detail, options, menu.selected, free_text)
+
+
+def _title(lines: Sequence[str]) -> int:
+    return (paragraphs(lines) or [0])[0]

@@ -6,7 +6,8 @@
     ────────────────────────────────    rules, or a shaded band, or in older versions nothing
     › the composer, the same idle and busy
     ────────────────────────────────
-      model · folder · esc to interrupt the footer
+      model · folder · the conversation's title
+      ← for agents · esc to interrupt   the hint; only the pane's title tells in older versions
 
 A dialog takes the composer's place, and marks its selection with the composer's glyph.
 """
@@ -19,11 +20,19 @@ from dataclasses import replace
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
-from tmuxguard.screen import Screen
-from tmuxguard.screen.menus import Menu, find_menu, read_dialog
-from tmuxguard.screen.shapes import block_text, digest, is_rule, last_block, prose, typed_text
+from tmuxguard.screen import Row, Screen
+from tmuxguard.screen.menus import Menu, find_menu, kind_of, read_dialog
+from tmuxguard.screen.shapes import (
+    block_text,
+    digest,
+    is_rule,
+    last_block,
+    paragraphs,
+    prose,
+    typed_text,
+)
 
-_PROMPT = re.compile(r"[›>❯»!]([\s⠀-⣿]|$)")
+_PROMPT = re.compile(r"[›»!](\s|$)")
 _SPARKLES = re.compile(r"[⠀-⣿]")
 _PLACEHOLDER = re.compile(
     r"Ask Codex to do any.*|Explain this codebase|Summarize recent commits|Implement \{feature\}"
@@ -31,13 +40,22 @@ _PLACEHOLDER = re.compile(
     r"|Run /review on my current changes|Use /skills to list available skills"
 )
 _FOLDED = re.compile(r"\[Pasted Content \d+ chars\]")
-_STATUS = re.compile(r"\((\d+[hm] ?)*\d+s\b *([•·].*|…)?\)?( ·.*)?$|^\S? ?Reconnecting\b")
+
+_CLOCK = re.compile(r"\((\d++[hm] ?){0,2}\d++s ?[•·…]|\(esc to int")
+_RECONNECTING = re.compile(r"(\S )?Reconnecting(\.\.\.|…| to server)")
 _QUEUE = re.compile(r"\S (Queued follow-up|Messages to be submitted)")
-_INTERRUPT_HINT = re.compile(r"(?i)\b(esc|escape|ctrl ?\+ ?c) (to )?(int|stop)|tab to queue")
-_KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
+_WORKED = re.compile(r"[\s▸─]*+Worked for [<\d]")
+_BACKGROUND = re.compile(r"\s*+\d++ background terminals? running")
+_INTERRUPT_HINT = re.compile(
+    r"(?i)(^|· )((esc|escape|ctrl ?. ?c|\^c) (to )?(int|stop|abort|cancel)|tab to queue)"
+)
 _SPINNER_TITLE = re.compile(r"[⠀-⣿] ")
-_WORKED = re.compile(r"\W*Worked for .*|\s*└ Tip:.*")
-_BACKGROUND = re.compile(r"\d+ background terminals? running")
+
+_KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
+_APPROVAL = re.compile(r"\s*+(Would you like to|Do you want to|Allow) ")
+_QUESTION = re.compile(r"\s*+Question \d++/\d++")
+_NO_NOTES = re.compile("Add notes")
+_DIFF = re.compile(r"\(\+\d++ -\d++\)$")
 
 
 def classify(screen: Screen) -> Verdict:
@@ -45,69 +63,75 @@ def classify(screen: Screen) -> Verdict:
         return Verdict(State.STARTING, "nothing is drawn")
     if dialog := _dialog(screen):
         return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
-    box = _composer(screen)
+    lines = [_SPARKLES.sub(" ", line).rstrip() for line in screen.lines[: screen.bottom]]
+    box = _composer(screen, lines)
     if box is None:
+        if dialog := _overlay(lines):
+            return Verdict(State.BLOCKED, "an overlay in the composer's place", dialog=dialog)
         return Verdict(State.UNKNOWN, "no composer")
 
     top, bottom = box
-    ruled = is_rule(screen.lines[top - 1], screen)
-    above = screen.lines[: top - ruled]
-    footer_rows = [line.strip() for line in screen.lines[bottom + ruled :] if line]
-    footer = " ".join(footer_rows)
+    ruled = bottom < len(lines) and is_rule(lines[bottom], screen)
+    above = lines[: top - ruled]
+    footer = [line.strip() for line in lines[bottom + ruled :] if line] or [""]
     draft = _draft(screen, top, bottom)
-    status = _status_row(above)
+    status = _status_row(screen, above)
+    said = _said(screen, above[:status])
     verdict = Verdict(
         State.IDLE,
         "a composer, and no activity beside it",
         composer=True,
         draft=draft,
         folded=_FOLDED.fullmatch(draft) is not None,
-        background=any(_BACKGROUND.search(line) for line in above[-4:]),
-        content=digest(above[:status]),
+        background=any(_BACKGROUND.match(line) for line in above[-4:]),
+        content=digest(said),
     )
 
-    if "Browsing transcript" in footer:  # Enter would rewind the conversation
-        dialog = Dialog(DialogKind.MENU, "Browsing transcript", footer)
+    if any(line.startswith("Browsing transcript") for line in footer):  # Enter would rewind
+        dialog = Dialog(DialogKind.MENU, "Browsing transcript")
         return replace(verdict, state=State.BLOCKED, why="browsing old prompts", dialog=dialog)
-    if "Waiting for startup" in footer:
+    if footer[-1].startswith("Waiting for startup"):
         return replace(verdict, state=State.STARTING, why="a prompt waits", composer=False)
     if status is not None:
         return replace(verdict, state=State.BUSY, why=f"status row {above[status]!r}")
-    if _INTERRUPT_HINT.search(footer):
+    if _INTERRUPT_HINT.search(footer[-1]):
         return replace(verdict, state=State.BUSY, why="the footer offers to interrupt")
     if _SPINNER_TITLE.match(screen.title or ""):
         return replace(verdict, state=State.BUSY, why="a spinner in the title")
-    if re.match(r"\[ . \] ", screen.title or ""):
+    if re.match(r"\[ [!.] \] ", screen.title or ""):
         return replace(verdict, state=State.BLOCKED, why="the title asks for action")
-    if ruled and footer_rows == ["? for shortcuts"]:
+    if ruled and footer == ["? for shortcuts"] and last_block(above) < 0:
         return replace(verdict, state=State.STARTING, why="the footer names no model yet")
-    if "Back to bottom" in "".join(above[-2:]) and screen.title is None:
-        return replace(verdict, state=State.UNKNOWN, why="scrolled up, which hides all activity")
-    return replace(verdict, ending=_ending(above))
+    if any(line.lstrip().startswith("↓ Back to bottom") for line in above[-3:]):
+        unseen = replace(verdict, state=State.UNKNOWN, why="scrolled up, which hides all activity")
+        return unseen if screen.title is None else verdict
+    closed = any(_WORKED.match(line) for line in above)
+    return replace(verdict, ending=_ending(said, closed=closed))
 
 
-def _composer(screen: Screen) -> tuple[int, int] | None:
+def _composer(screen: Screen, lines: Sequence[str]) -> tuple[int, int] | None:
     """The composer's first row, and the row after its last. Only the footer may follow it."""
-    lines = screen.lines[: screen.bottom]
-    flush = [y for y, line in enumerate(lines) if _SPARKLES.sub(" ", line[:1]).strip()]
-    lower_rule = flush.pop() if flush and is_rule(lines[flush[-1]], screen) else None
-    if not flush or not _PROMPT.match(lines[top := flush[-1]]):
+    top = last_block(lines)
+    if top > 0 and is_rule(lines[top], screen):
+        top, bottom = last_block(lines[:top]), top
+        ruled = top > 0 and is_rule(lines[top - 1], screen)
+        return (top, bottom) if ruled and _PROMPT.match(lines[top]) else None
+    if top < 0 or not _PROMPT.match(lines[top]):
         return None
-    if lower_rule:
-        return (top, lower_rule) if is_rule(lines[top - 1], screen) else None
-    gaps = [y for y in range(top + 1, len(lines)) if not _SPARKLES.sub("", lines[y]).strip()]
-    bottom = gaps[-1] if gaps else len(lines)
-    # With no rules, an echoed prompt looks just the same, but the cursor is not in it.
-    if screen.cursor and not (screen.cursor_visible and top <= screen.cursor[1] <= bottom):
-        return None
-    return top, bottom
+    bottom = max((y for y in range(top, len(lines)) if not lines[y]), default=len(lines))
+    # With no rules an echoed prompt has the same shape, but a faint glyph and no cursor.
+    if screen.cursor and screen.cursor_visible is not None:
+        live = screen.cursor_visible and top <= screen.cursor[1] <= bottom
+    else:
+        live = not screen.rows[top].ink()[0].faint
+    return (top, bottom) if live else None
 
 
 def _draft(screen: Screen, top: int, bottom: int) -> str:
     rows = [
-        row._replace(
-            text=_SPARKLES.sub(" ", row.text),
-            spans=tuple(span._replace(text=_SPARKLES.sub(" ", span.text)) for span in row.spans),
+        Row(
+            _SPARKLES.sub(" ", row.text),
+            tuple(span._replace(text=_SPARKLES.sub(" ", span.text)) for span in row.spans),
         )
         for row in screen.rows[top:bottom]
     ]
@@ -115,49 +139,111 @@ def _draft(screen: Screen, top: int, bottom: int) -> str:
     return "!" + draft if screen.lines[top][0] == "!" else draft
 
 
-def _status_row(above: Sequence[str]) -> int | None:
+def _status_row(screen: Screen, above: Sequence[str]) -> int | None:
     """The last row to start in column 0, queued messages aside, if it has a running clock."""
-    block = last_block(above)
-    queued = None
+    block, queued = last_block(above), None
     while block >= 0 and _QUEUE.match(above[block]):
         queued, block = block, last_block(above[:block])
-    if block < 0 or not _STATUS.search(above[block]) or _PROMPT.match(above[block]):
+    if block < 0 or _PROMPT.match(above[block]):
         return queued
-    # A reply that begins by quoting the status row is followed by the line that closes a turn.
-    return None if any(re.match(r"\s+Worked for ", line) for line in above[block:]) else block
+    clock = _CLOCK.search(above[block])
+    if clock and screen.styled:  # a reply that quotes the row has no faint clock
+        return queued if screen.rows[block].ink(clock.start())[0].plain else block
+    # It does have the line that closes a turn: below it, or after tools just above it.
+    closed = any(_WORKED.match(line) and line[0] != "─" for line in above[max(block - 2, 0) :])
+    return block if (clock or _RECONNECTING.match(above[block])) and not closed else queued
 
 
-def _ending(above: Sequence[str]) -> End | None:
-    lines = [line for line in above if not (_WORKED.fullmatch(line) or _BACKGROUND.search(line))]
-    block = last_block(lines)
-    if block < 0:
-        closed = len(lines) < len(above)
-        return End(Status.COMPLETED, prose(lines)) if closed else None
-    text = block_text(lines[block:])
-    if lines[block].startswith("■ "):
+def _said(screen: Screen, above: Sequence[str]) -> list[str]:
+    """The conversation, less its tips, clocks and dividers."""
+    said, tip = [], False
+    for line in above:
+        tip = line.startswith("  └ Tip:") or (tip and line.startswith("  "))
+        if not (tip or _WORKED.match(line) or _BACKGROUND.match(line) or is_rule(line, screen)):
+            said.append(line)
+    return said
+
+
+def _ending(said: Sequence[str], *, closed: bool) -> End | None:
+    said = [f"  {line}" if line[:1].isalnum() else line for line in said]  # old errors wrap so
+    block = last_block(said)
+    pinned = block == 0 and _PROMPT.match(said[0]) and not any(said[1:2])  # above a long reply
+    if block < 0 or pinned:
+        return End(Status.COMPLETED, prose(said[block + 1 :])) if closed else None
+    text = block_text(said[block:])
+    if said[block].startswith("■ "):
         interrupted = text.startswith("Conversation interrupted")
         return End(Status.INTERRUPTED) if interrupted else End(Status.FAILED, error=text)
-    return End(Status.COMPLETED, text) if lines[block].startswith("• ") else None
+    tool = "".join(said[block + 1 : block + 2]).startswith("  └ ")
+    return End(Status.COMPLETED, text) if said[block].startswith("• ") and not tool else None
 
 
 def _dialog(screen: Screen) -> Dialog | None:
     lines = screen.lines[: screen.bottom]
-    menu = find_menu(lines, screen.width, plain=False)
-    if not menu or menu.selected is None or not _is_last(menu, screen):
+    if is_rule(lines[last_block(lines)], screen):
         return None
-    # The dialog's text is indented; it starts after the conversation's last block and a gap.
-    header = list(lines[last_block(lines[: menu.top]) + 1 : menu.top])
-    while header and not header[-1]:
-        header.pop()
-    gaps = [y for y in range(1, len(header)) if not header[y - 1] and not header[y]]
-    header = header[gaps[-1] :] if gaps else header
-    asks = any(re.match(r"\s*Question \d+/\d+", line) for line in header)
-    return read_dialog(header, menu, DialogKind.QUESTION if asks else None)
+    menu = find_menu(lines, screen.width, plain=False)
+    if not menu or menu.selected is None or not _takes_the_keys(screen, menu):
+        return None
+    # Its text is indented, and starts two blank rows under the conversation's last block.
+    block = max((y for y in range(menu.top) if re.match(r"[^\w\s>]", lines[y])), default=-1)
+    starts = [y for y in paragraphs(lines[: menu.top], gap=2) if y > block] or [block + 1]
+    # A command can hold such gaps too, and any words at all.
+    asking = [y for y in starts if _APPROVAL.match(lines[y]) or _QUESTION.match(lines[y])]
+    start = asking[0] if asking else starts[-1]
+    header = lines[start : menu.top]
+
+    if counter := _QUESTION.match(lines[start]):
+        return _question(screen, counter[0].strip(), header[1:], menu)
+    if asking or menu.options[0].endswith("(y)"):
+        dialog = read_dialog(header, menu, DialogKind.PERMISSION, asks_at=0)
+    else:
+        dialog = read_dialog(header, menu, _kind(" ".join(header), menu))
+    if block >= 0 and (dialog.kind is DialogKind.PLAN or _DIFF.search(lines[block])):
+        stake = [line for line in _said(screen, lines[block:start]) if "+ Show details" not in line]
+        if dialog.kind is DialogKind.PLAN or "edits" in dialog.question:
+            return replace(dialog, detail=f"{block_text(stake)}\n\n{dialog.detail}".strip())
+    return dialog
 
 
-def _is_last(menu: Menu, screen: Screen) -> bool:
-    """Whether the list stands in the composer's place, and is not quoted above it or typed in it."""
+def _question(screen: Screen, counter: str, asked: Sequence[str], menu: Menu) -> Dialog:
+    dialog = read_dialog([], menu, DialogKind.QUESTION)
+    dialog = replace(dialog, question=" ".join(" ".join(asked).split()), detail=counter)
+    if menu.options[-1] == "None of the above":
+        dialog = replace(dialog, text_option=len(menu.options) - 1)
+    notes = [row for row in screen.rows[menu.bottom :] if row.text.startswith("  › ")]
+    if dialog.selected != dialog.text_option and typed_text(screen, notes, 4, _NO_NOTES):
+        return replace(dialog, selected=None)  # Enter would send a person's note with the answer
+    return dialog
+
+
+def _kind(header: str, menu: Menu) -> DialogKind:
+    kind = kind_of(header) or DialogKind.MENU
+    if kind is DialogKind.TRUST or "Codex to work in this folder" in menu.options[0]:
+        return DialogKind.TRUST if len(menu.options) == 2 else DialogKind.MENU
+    return DialogKind.QUESTION if header.lstrip().startswith("Submit with") else kind
+
+
+def _takes_the_keys(screen: Screen, menu: Menu) -> bool:
+    """Whether the list is in the composer's place, and not quoted above it or typed into it."""
     below = screen.lines[menu.bottom : screen.bottom]
-    if any(is_rule(line, screen) or _PROMPT.match(line) for line in below):
+    marked = [
+        row
+        for row in screen.rows[menu.top : menu.bottom]
+        if row.text.lstrip()[:1] in ("›", ">", "»")
+    ]
+    if not marked or any(_PROMPT.match(line) for line in below):
         return False
+    if screen.cursor_visible is False:
+        return True
+    if screen.styled:
+        return not all(span.plain and not span.reverse for span in marked[0].ink(2))
     return not screen.cursor_visible or _KEY_HINT.search(" ".join(below)) is not None
+
+
+def _overlay(lines: Sequence[str]) -> Dialog | None:
+    """A page such as `/status`: it has no options, and its last row names the key that ends it."""
+    if not re.search(r"(?i)\besc (close|back)\b", lines[-1]):
+        return None
+    starts = [y for y in paragraphs(lines, gap=2) if y > last_block(lines)]
+    return Dialog(DialogKind.MENU, lines[starts[0] if starts else -1].split("   ")[0].strip(" >_"))

@@ -5,10 +5,10 @@
     ── ⠏ Working ───────────────────    activity is written into the upper rule
     the composer, with no glyph and no placeholder
     ────────────────────────────────
-    ~/project                           the footer
+    ~/project                           the footer, which an extension may replace
     1.1%/128k (auto)           model
 
-A dialog stands between the same two rules.
+A dialog stands between the same two rules. Its text is coloured, and a draft's is not.
 """
 
 from __future__ import annotations
@@ -16,87 +16,159 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
-from tmuxguard.screen import Screen
-from tmuxguard.screen.menus import find_menu, read_dialog
-from tmuxguard.screen.shapes import digest, prose, rules
+from tmuxguard.screen import Row, Screen
+from tmuxguard.screen.menus import find_menu, kind_of, read_dialog
+from tmuxguard.screen.shapes import digest, paragraphs, prose, rules
 
-_SCROLL_LABEL = re.compile(r"[↑↓] \d+ more")
-_SPINNER_ROW = re.compile(r" [⠀-⣿] \S.*(\.\.\.|…|\((esc|escape) to \w+\))")
+_BUSY_RULE = re.compile(r".{1,3} ([^\w\s↑↓] |\w+ing\b)")
+_SPINNER_ROW = re.compile(r" [^\w\s!-~•] \S.*(\.\.\.|…|\((esc|escape) to \w+\))")
+_PASSING_HINT = (" ↳ ", " Elapsed ", " Took ")
 _FOLDED = re.compile(r"\[paste #\d+[^\]]*\]")
-_KEY_HINT = re.compile(r"(?i)\b(esc|escape)\S* (to )?cancel|\benter (to )?(select|submit)")
-_FOOTER_ROWS = 6
+_PROMPT_GLYPH = re.compile(r"[❯›>!](\s|$)")
+_KEY_HINT = re.compile(r"(?i)\b(esc|escape)(/\S{1,8})? (to )?cancel|\benter (to )?(select|submit)")
+_POSITION = re.compile(r"\s*+\(\d++/\d++\)")
+_COUNTDOWN = re.compile(r" \(\d++s\)$")
 
 
 def classify(screen: Screen) -> Verdict:
-    ruled = rules(screen)
-    if len(ruled) < 2:
+    boxes = _boxes(screen)
+    if not boxes:
         return Verdict(State.UNKNOWN if screen.bottom else State.STARTING, "no composer")
-    top, bottom = ruled[-2:]
-    inside, footer = screen.lines[top + 1 : bottom], screen.lines[bottom + 1 : screen.bottom]
-    if not inside or len(footer) > _FOOTER_ROWS:
-        return Verdict(State.UNKNOWN, "no composer")
-    if dialog := _dialog(screen, top, inside):
+    if dialog := _dialog(screen, boxes):
         return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+    top, bottom = next((box for box in reversed(boxes) if _has_caret(screen, *box)), boxes[-1])
+    inside, footer = screen.lines[top + 1 : bottom], screen.lines[bottom + 1 : screen.bottom]
+    if not inside or _is_another_agents(inside[0], footer):
+        return Verdict(State.UNKNOWN, "no composer")
 
     draft = "\n".join(inside).strip()
-    above = [line for line in screen.lines[:top] if not _SPINNER_ROW.match(line)]
+    spinner = _spinner_above(screen, top)
+    said = [row for row in screen.rows[: spinner or top] if not row.text.startswith(_PASSING_HINT)]
     verdict = Verdict(
         State.IDLE,
         "a composer, and no activity beside it",
         composer=True,
         draft=draft,
         folded=_FOLDED.fullmatch(draft) is not None,
-        content=digest(above),
+        content=digest([row.text for row in said]),
     )
 
-    if label := _SCROLL_LABEL.sub("", screen.lines[top]).strip("─━═ "):
-        return replace(verdict, state=State.BUSY, why=f"the rule says {label!r}")
-    if spinner := _spinner_above(screen, top):
-        return replace(verdict, state=State.BUSY, why=f"spinner row {spinner!r}")
-    # It takes no Enter until it has set its title.
-    if screen.title is not None and not screen.title.startswith("π"):
+    if _BUSY_RULE.match(rule := screen.lines[top]):
+        return replace(verdict, state=State.BUSY, why=f"the rule says {rule.strip('─━═ ')!r}")
+    if spinner is not None:
+        return replace(verdict, state=State.BUSY, why=f"spinner row {screen.lines[spinner]!r}")
+    # It takes no Enter until it has set its title. Once it has had a turn, any title will do.
+    unused = any(line.startswith("0.0%") for line in footer)
+    if unused and screen.title is not None and not screen.title.startswith("π"):
         return replace(verdict, state=State.STARTING, why="the title is not set yet")
-    return replace(verdict, ending=_ending(above))
+    return replace(verdict, ending=_ending(screen.rows[:top], styled=screen.styled))
 
 
-def _dialog(screen: Screen, top: int, inside: Sequence[str]) -> Dialog | None:
-    """A dialog is padded with a blank row, and offers a choice or names its keys."""
-    if len(inside) < 3 or inside[0]:
-        return None
-    menu = find_menu(inside, screen.width)
-    if menu:
-        dialog = read_dialog(inside[: menu.top], menu)
-        asks = dialog.kind is DialogKind.MENU and dialog.question.endswith("?")
-        return replace(dialog, kind=DialogKind.QUESTION) if asks else dialog
-    hints = [y for y, line in enumerate(inside) if _KEY_HINT.search(line)]
-    if not hints:
-        return None
-    header = [line for line in inside[: hints[0]] if not line.lstrip().startswith(">")]
-    if len(header) < hints[0] and "submit" in inside[hints[0]]:
-        dialog = read_dialog(header, None, DialogKind.QUESTION)
-        return replace(dialog, options=("Type something",), selected=0, text_option=0)
-    return read_dialog(header, None)
+def _boxes(screen: Screen) -> list[tuple[int, int]]:
+    """Each two rules in a row. One in a draft has no colour, and is a column short."""
+    ruled = rules(screen)
+    coloured = [y for y in ruled if not screen.rows[y].ink()[0].plain]
+    full = len(screen.lines[ruled[-1]]) if ruled else 0
+    wide = [y for y in ruled if len(screen.lines[y]) >= full or _BUSY_RULE.match(screen.lines[y])]
+    return list(pairwise(coloured or wide))
 
 
-def _spinner_above(screen: Screen, top: int) -> str | None:
+def _is_another_agents(first: str, footer: Sequence[str]) -> bool:
+    """Other agents draw between two rules too, but with a prompt glyph and an indented footer."""
+    indented = not footer or footer[-1].startswith(" ")
+    return indented and any(_PROMPT_GLYPH.match(line) for line in (first, *footer))
+
+
+def _has_caret(screen: Screen, top: int, bottom: int) -> bool:
+    if screen.cursor:
+        return top < screen.cursor[1] < bottom
+    spans = (span for row in screen.rows[top + 1 : bottom] for span in row.spans)
+    return any(span.reverse and len(span.text) == 1 for span in spans)
+
+
+def _spinner_above(screen: Screen, top: int) -> int | None:
     """Older versions, and `!commands`, spin above the rule, in colours that a reply lacks."""
-    rows = [row for row in screen.rows[:top] if row.text and not row.text.startswith("─")][-1:]
-    for row in rows:
-        colours = {span.fg for span in row.spans if span.text.strip()}
-        if _SPINNER_ROW.match(row.text) and (len(colours) > 1 or not screen.styled):
-            return row.text.strip()
+    inked = [y for y in range(top) if screen.lines[y][:1] == " "]
+    for y in inked[-3:] if screen.styled else inked[-1:]:  # a widget may stand below it
+        coloured = not any(span.plain for span in screen.rows[y].ink())
+        if _SPINNER_ROW.match(screen.lines[y]) and (coloured or not screen.styled):
+            return y
     return None
 
 
-def _ending(above: Sequence[str]) -> End | None:
-    text = "\n".join(above).strip("\n")
-    last = prose(text.rpartition("\n\n\n")[2].split("\n"))  # two blank rows end a prompt's echo
-    if last.endswith("Operation aborted"):
-        return End(Status.INTERRUPTED)
-    error = last.rpartition("\n\n")[2] if "/login" not in last else last
-    if error.startswith("Error: "):
-        return End(Status.FAILED, error=" ".join(error.removeprefix("Error: ").split()))
-    return End(Status.COMPLETED, last) if last else None
+def _ending(above: Sequence[Row], *, styled: bool) -> End | None:
+    """Two blank rows stand on each side of a prompt and of a tool, which most themes shade."""
+    starts = paragraphs([row.text for row in above], gap=2)
+    if starts and above[starts[-1]].text == " [compaction]":
+        above = above[: starts.pop()]
+    if not starts:
+        return None
+    shaded = [y + 1 for y, row in enumerate(above) if row.spans and row.spans[0].bg != "default"]
+    rows = above[shaded[-1] if shaded else starts[-1] :]
+    lines = [row.text for row in rows]
+    if not any(lines) or any(line.startswith("─") for line in lines):  # a `!command`, or scrolled
+        return None
+    if styled and all(span.dim for row in rows for span in row.ink()):  # help, or mere thought
+        return None
+    last = paragraphs(lines)[-1]
+    for y in reversed(paragraphs(lines)):
+        notice = " ".join(" ".join(lines[y:]).split())
+        if styled and any(span.plain for span in rows[y].ink()):
+            break
+        if notice == "Operation aborted":
+            return End(Status.INTERRUPTED)
+        if notice.startswith("Error: ") and (y == last or styled or "/login" in notice):
+            return End(Status.FAILED, error=notice.removeprefix("Error: "))
+        if notice.startswith("Warning: "):
+            return None
+    errors = [y for y in paragraphs(lines)[:-1] if lines[y].startswith(" Error: ")]
+    retried = [y for y in errors if styled and not rows[y].ink()[0].plain]
+    start = next(y for y in paragraphs(lines) if y > max(retried, default=-1))
+    return End(Status.COMPLETED, prose(lines[start:]))
+
+
+def _dialog(screen: Screen, boxes: Sequence[tuple[int, int]]) -> Dialog | None:
+    top, bottom = boxes[-1]
+    inside = [_COUNTDOWN.sub("", line) for line in screen.lines[top + 1 : bottom]]
+    hints = [y for y, line in enumerate(inside) if _KEY_HINT.search(line)]
+    scrolls = any(_POSITION.fullmatch(line) for line in inside)  # and so its options change
+    field = any(line[:2] in (">", "> ") for line in inside)
+    text = ["" if line[:2] in (">", "> ") else line for line in inside]
+    menu = find_menu(text, screen.width)
+    padded = len(inside) > 2 and not inside[0]
+    if screen.styled:
+        ink = [span for row in screen.rows[top + 1 : bottom] for span in row.ink()]
+        drawn = not all(span.plain for span in ink)
+    else:
+        drawn = bool(hints or (menu and (scrolls or not inside[-1])))
+    if not (drawn and (padded or field or scrolls)):
+        return None
+
+    header = text[: menu.top if menu else hints[0] if hints else None]
+    if not any(header) and not field:  # the editor and the tree have their title in a box above
+        top, bottom = boxes[-3 if hints else -2 :][0]
+        title = next((line for line in screen.lines[top + 1 : bottom] if line), "")
+        return Dialog(DialogKind.MENU, title.strip())
+    title_at = (paragraphs(header) or [0])[0]
+    dialog = read_dialog(header, None if scrolls else menu, DialogKind.MENU, asks_at=title_at)
+    if field and (menu or scrolls or not hints):  # a picker with a search field
+        return replace(dialog, question=dialog.question or "Choose from the list")
+    if field:
+        dialog = replace(dialog, options=("Type something",), selected=0, text_option=0)
+    return replace(dialog, kind=_kind(dialog))
+
+
+def _kind(dialog: Dialog) -> DialogKind:
+    """Pi has no approvals of its own. An extension asks for one with Yes and No."""
+    if dialog.options[:1] == ("Yes",):
+        return DialogKind.PERMISSION
+    if dialog.options[:1] == ("Trust",) and dialog.question.startswith("Trust project"):
+        return DialogKind.TRUST
+    if kind_of(dialog.question) is DialogKind.LOGIN:
+        return DialogKind.LOGIN
+    asks = dialog.question.endswith("?") or dialog.text_option is not None
+    return DialogKind.QUESTION if asks else DialogKind.MENU

@@ -82,11 +82,22 @@ def pick_provider(saved: SavedScreen, name: str | None = None) -> Provider:
         if folder.name in providers:
             return providers[folder.name]
     verdicts = {name: provider.classify(saved.screen) for name, provider in providers.items()}
-    found = sorted(name for name, verdict in verdicts.items() if verdict.composer or verdict.dialog)
-    if len(found) == 1:
+    best = max(map(_likeness, verdicts.values()))
+    found = sorted(name for name, verdict in verdicts.items() if 0 < _likeness(verdict) == best)
+    # Agents draw some dialogs alike, and then it makes no difference which of them judges.
+    judgements = [judge(providers[name], saved) for name in found]
+    if len({(judgement.state, judgement.draft) for judgement in judgements}) == 1:
         return providers[found[0]]
     cause = f"it could be {' or '.join(found)}" if found else "no provider recognises it"
     raise RefusedError(f"cannot tell which agent drew {saved.path}: {cause}; pass --provider")
+
+
+def _likeness(verdict: Verdict) -> int:
+    """Much can pass for an overlay, and little for a composer or a question with its options."""
+    dialog = verdict.dialog
+    if verdict.composer or (dialog and dialog.question and len(dialog.options) > 1):
+        return 2
+    return 1 if dialog else 0
 
 
 def _read_text(path: Path) -> str:

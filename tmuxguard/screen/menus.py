@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from tmuxguard.core.values import Dialog, DialogKind
 from tmuxguard.screen.shapes import prose
 
-MARKS = "❯›→▶▸➜►>●"
+MARKS = "❯›→▶▸➜➤»►>●"
 
-_NUMBERED = re.compile(rf"(?P<lead>\s*(?:(?P<mark>[{MARKS}])|[↑↓])?\s*)(?P<n>\d+)\.\s+(?=\S)")
-_MARKED = re.compile(rf"\s*[{MARKS}] +(?=\S)")
+_NUMBERED = re.compile(
+    rf"(?P<lead>\s*+(?:(?P<mark>[{MARKS}])|[↑↓])?\s*+)(?P<n>[0-9]{{1,3}})\.\s++(?=\S)"
+)
+_MARKED = re.compile(rf"\s*+[{MARKS}] ++(?=\S)")
+_IN_FORCE = re.compile(rf"^([\s{MARKS}]*+)[✔✓](?= )")
+_ASKS = re.compile(r"\?(\s|$)")
 _DIVIDER = re.compile(r"[\s─━═╌┄▔▁╭╮╰╯┌┐└┘]*")
-_SIDES = re.compile(r"^(\s*)[│┃](.*?)\s*[│┃]?$")
+_SIDES = re.compile(r"^(\s*+)[│┃](.*?)[│┃]?$")
 _FREE_TEXT = re.compile(
     r"(?i)type (something|here|your own|a custom)|enter a custom|other\b|none of the above"
 )
@@ -48,20 +52,42 @@ def find_menu(lines: Sequence[str], width: int, *, plain: bool = True) -> Menu |
     menu = _numbered(lines, width)
     if menu and menu.selected is not None:
         return menu
-    return (_unnumbered(lines) if plain else None) or menu
+    marked = _unnumbered(lines) if plain else None
+    return marked if marked and not (menu and marked.bottom <= menu.top) else menu
 
 
-def read_dialog(header: Sequence[str], menu: Menu | None, kind: DialogKind | None = None) -> Dialog:
-    """The dialog that these lines introduce. Its kind is told by its words unless it is given."""
-    lines = ["" if _DIVIDER.fullmatch(line) else line for line in header]
-    start, end = _question(lines)
+def read_dialog(
+    header: Sequence[str],
+    menu: Menu | None,
+    kind: DialogKind | None = None,
+    *,
+    asks_at: int | None = None,
+) -> Dialog:
+    """The dialog that these lines introduce.
+
+    Its kind, and the row at which its question starts, are told by its words unless they are
+    given. Give them wherever the header can hold a command, whose words are the model's.
+    """
+    lines = undivided(header)
+    start, end = _question(lines) if asks_at is None else _question_at(lines, asks_at)
     question = " ".join(line.strip() for line in lines[start:end])
     detail = prose([*lines[:start], *lines[end:]])
     options = menu.options if menu else ()
-    kind = kind or _kind(question) or _kind(f"{detail} {' '.join(options)}") or DialogKind.MENU
+    kind = kind or kind_of(question) or kind_of(f"{detail} {' '.join(options)}") or DialogKind.MENU
     takes_text = (n for n, label in enumerate(options) if _FREE_TEXT.match(label))
     text_option = next(takes_text, None) if kind in (DialogKind.QUESTION, DialogKind.PLAN) else None
     return Dialog(kind, question, detail, options, menu.selected if menu else None, text_option)
+
+
+def kind_of(text: str) -> DialogKind | None:
+    """The kind of dialog that asks in these words."""
+    text = " ".join(text.lower().split())
+    return next((kind for kind, words in _KINDS.items() if re.search(words, text)), None)
+
+
+def undivided(lines: Sequence[str]) -> list[str]:
+    """The lines, with blank ones in place of dividers."""
+    return ["" if _DIVIDER.fullmatch(line) else line for line in lines]
 
 
 def unboxed(lines: Sequence[str]) -> list[str]:
@@ -81,7 +107,8 @@ def _numbered(lines: Sequence[str], width: int) -> Menu | None:
         run.insert(0, (y, match))
     if len(run) < 2:
         return None
-    options, selected, bottom = [], None, 0
+    options: list[str] = []
+    selected, bottom = None, 0
     for (y, match), (limit, _) in zip(run, [*run[1:], (len(lines), None)], strict=True):
         label, bottom = lines[y][match.end() :], y + 1
         wrapped = "  " not in label
@@ -98,6 +125,7 @@ def _numbered(lines: Sequence[str], width: int) -> Menu | None:
 
 
 def _unnumbered(lines: Sequence[str]) -> Menu | None:
+    lines = [_IN_FORCE.sub(r"\1 ", line) for line in lines]
     marked = [(y, match) for y, line in enumerate(lines) if (match := _MARKED.match(line))]
     if not marked:
         return None
@@ -113,7 +141,7 @@ def _unnumbered(lines: Sequence[str]) -> Menu | None:
 
 def _question(lines: Sequence[str]) -> tuple[int, int]:
     """The rows of the last question, with the rows that it wraps from; else the first row."""
-    asks = [y for y, line in enumerate(lines) if re.search(r"\?(\s|$)", line)]
+    asks = [y for y, line in enumerate(lines) if _ASKS.search(line)]
     asks = [y for y in asks if lines[y].lstrip()[:1].isalnum()]
     if not asks:
         first = next((y for y, line in enumerate(lines) if line), 0)
@@ -127,10 +155,15 @@ def _question(lines: Sequence[str]) -> tuple[int, int]:
     return start, end
 
 
-def _kind(text: str) -> DialogKind | None:
-    text = " ".join(text.lower().split())
-    return next((kind for kind, words in _KINDS.items() if re.search(words, text)), None)
+def _question_at(lines: Sequence[str], start: int) -> tuple[int, int]:
+    """The rows from `start` to their paragraph's first question mark; else that row alone."""
+    for y in range(start, len(lines)):
+        if not lines[y]:
+            break
+        if lines[y].endswith("?"):
+            return start, y + 1
+    return start, start + 1
 
 
 def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip()) if line else -1
+    return len(line) - len(line.lstrip()) if line.strip() else -1

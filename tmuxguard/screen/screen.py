@@ -16,6 +16,17 @@ class Span(NamedTuple):
     fg: str = "default"
     bg: str = "default"
 
+    @property
+    def plain(self) -> bool:
+        """Whether it is inked as a person's or a model's words are, unlike an agent's own."""
+        return self.fg == "default" and not (self.faint or self.bold)
+
+    @property
+    def dim(self) -> bool:
+        """Faint, or a grey that stands in for it."""
+        grey = self.fg[:2] == self.fg[2:4] == self.fg[4:] and "40" <= self.fg[:2] <= "c0"
+        return self.faint or grey
+
 
 class Row(NamedTuple):
     text: str
@@ -30,6 +41,10 @@ class Row(NamedTuple):
                 rest.append(span._replace(text=span.text[start:]))
             start = max(0, start - len(span.text))
         return rest
+
+    def ink(self, start: int = 0) -> list[Span]:
+        """The spans from character `start` on that are not blank."""
+        return [span for span in self.spans_from(start) if span.text.strip()]
 
 
 @dataclass(frozen=True)
