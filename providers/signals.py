@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from tmuxguard.core.values import Status
@@ -32,8 +33,8 @@ class Signals:
     def poll(self) -> None:
         """Look at whatever lies outside the pane. This is called often, so keep it cheap."""
 
-    def folders(self) -> set[Path]:
-        """Where a change of a file is a reason to poll."""
+    def files(self) -> set[Path]:
+        """The files whose change is a reason to poll."""
         return set()
 
     def report(self, signal: Signal) -> None:
@@ -45,6 +46,19 @@ class Signals:
         """Every change since the last call, in order."""
         changes, self._changes = self._changes, []
         return changes
+
+
+class TitleSignals(Signals):
+    """A state that the agent keeps in the pane's title."""
+
+    source = "pane title"
+
+    def __init__(self, read: Callable[[str], Signal]) -> None:
+        super().__init__()
+        self._read = read
+
+    def see(self, screen: Screen) -> None:
+        self.report(self._read(screen.title or ""))
 
 
 _START = b"\x1b]7501;"

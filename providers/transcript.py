@@ -18,14 +18,25 @@ from typing import Any, NamedTuple, Protocol
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import squash
-from tmuxguard.core.witnesses import CommandDone, Conversation, End, Mark, Progress, Prompt
+from tmuxguard.core.witnesses import (
+    CommandDone,
+    Conversation,
+    End,
+    Mark,
+    Progress,
+    Prompt,
+    Spent,
+    Steer,
+)
 from tmuxguard.providers.jsonl import RewrittenError, Tail, backwards
 
 # A prompt shows in the file that the pane is tied to within this long, so look elsewhere only then.
 _SEARCH_AFTER = 0.1
 _SEARCH_EVERY = 0.01
 # A turn that ended longer ago than this is not the one that the pane is showing.
-_JUST_ENDED = 3.0
+JUST_ENDED = 3.0
+# A pane that has moved on is still tied to its old conversation, so a tie yields after this long.
+_TIE_YIELDS = 3.0
 
 
 class AgentProcess(Protocol):
@@ -62,10 +73,21 @@ class Parser:
     def feed(self, record: Json) -> list[Mark]:
         """The record's marks. A record of a shape that is not known gives none."""
         try:
-            return list(self.marks(record))
+            return [mark for mark in self.marks(record) if _is_sound(mark)]
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             logging.getLogger(__name__).debug("skipped a record: %r", error)
             return []
+
+
+def _is_sound(mark: Mark) -> bool:
+    """Whether its text is text and its counts are numbers, whatever the record held."""
+    match mark:
+        case Prompt(text) | Steer(text) | Conversation(text) | CommandDone(text, None):
+            return isinstance(text, str)
+        case Spent(usage):
+            return all(isinstance(count, int) for count in vars(usage).values())
+    texts = (getattr(mark, name, None) for name in ("reply", "output", "error"))
+    return all(isinstance(text, str | None) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -80,6 +102,11 @@ class Search:
     screen: Sequence[str]
     taken: Container[str]
     """The conversations that other panes are tied to."""
+
+    def may_take(self, conversation: str, path: str) -> bool:
+        """Whether to look in a conversation: another pane may have been sent the same text."""
+        waited = time.time() > self.since + _TIE_YIELDS and self.text is not None
+        return waited or path == self.path or conversation not in self.taken
 
     def shows(self, text: str) -> bool:
         """Whether the screen shows this text, as a line or, if it is long, by one of its ends."""
@@ -107,8 +134,8 @@ class Transcript:
         """The new marks, after a Conversation if they come from another one than before."""
         return []
 
-    def folders(self) -> set[Path]:
-        """Where a change of a file is a reason to read."""
+    def files(self) -> set[Path]:
+        """The files whose change is a reason to read."""
         return set()
 
 
@@ -154,8 +181,8 @@ class JsonlTranscript(Transcript):
             return datetime.fromisoformat(record["timestamp"]).timestamp()
         return None
 
-    def folders(self) -> set[Path]:
-        return {self._tail.path.parent} if self._tail else set()
+    def files(self) -> set[Path]:
+        return {self._tail.path} if self._tail else set()
 
     def read(self, search: Search | None) -> list[Mark]:
         now = time.time()
@@ -212,6 +239,7 @@ class JsonlTranscript(Transcript):
             (path, turn)
             for path in dict.fromkeys([*known, *paths])
             if (turn := self._find(path, search))
+            and (own or search.may_take(self.conversation_of(path), str(path)))
             and (own or search.text or path in known or self._on_screen(path, turn, search))
         ]
         if own:
@@ -219,8 +247,8 @@ class JsonlTranscript(Transcript):
         return found[0] if len(found) == 1 else None
 
     def _on_screen(self, path: Path, turn: _Turn, search: Search) -> bool:
-        stale = turn.over and time.time() - _modified(path) > _JUST_ENDED
-        if stale or self.conversation_of(path) in search.taken:
+        stale = turn.over and time.time() - _modified(path) > JUST_ENDED
+        if stale:
             return False
         return search.shows(turn.prompt) or (len(turn.reply) > 40 and search.shows(turn.reply))
 

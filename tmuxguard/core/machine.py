@@ -25,8 +25,8 @@ from tmuxguard.core.messages import Gone, Input, NotTyped, Output, Paste, Press,
 from tmuxguard.core.settle import ALONE, said_to_be_over, settle
 from tmuxguard.core.testimony import Look, Testimony
 from tmuxguard.core.text import squash
-from tmuxguard.core.turn import Bounds, Outcome, Turn, new_turn_id
-from tmuxguard.core.values import Hold, Origin, Phase, ProcessState, State, Status
+from tmuxguard.core.turn import Bounds, Outcome, Turn
+from tmuxguard.core.values import Hold, Origin, Phase, ProcessState, State, Status, new_turn_id
 from tmuxguard.core.witnesses import (
     Activity,
     Clue,
@@ -47,7 +47,6 @@ BLIP = 1.0
 PROMPT_LEAD = 2.0
 # A second Escape is needed in vim mode or when scrolled up. Sooner, it could open a rewind menu.
 INTERRUPT_EVERY = 1.2
-INTERRUPTS = 4
 # A turn that has not stopped by then is reported as stopped anyway, and its real end is absorbed.
 STOP_WITHIN = 8.0
 # A torn frame reads as `unknown` for a moment.
@@ -61,14 +60,15 @@ class TurnMachine:
         now: float,
         *,
         born: float,
+        reported_until: float = -math.inf,
         bounds: Bounds = Bounds(),  # noqa: B008
         new_id: Callable[[], str] = new_turn_id,
         open_turns: Iterable[Turn] = (),
     ) -> None:
-        """`born` is when the agent started, or when the last turn that is already reported ended.
+        """`born` is when the agent started. `bounds` apply to turns that we did not send.
 
-        `open_turns` are those that the journal holds from before a restart. `bounds` apply to
-        turns that we did not send.
+        After a restart, `reported_until` is when the journal's last turn of this agent ended, and
+        `open_turns` are those that had not.
         """
         self.state = State.STARTING
         self.pane = Testimony(now, born)
@@ -77,15 +77,18 @@ class TurnMachine:
         self.typed: Turn | None = None
         self.running: Turn | None = None
         self.conversation: Conversation | None = None
+        self.closing = False
+        """Set when the agent is about to be stopped: nothing more is typed."""
         self.clock = Clock(now, look_at=now)
         """Its `wake_at` and `look_at` say when the machine wants a Tick and a Look."""
         self._traits, self._bounds, self._new_id = traits, bounds, new_id
         self._out: list[Output] = []
-        self._reported_until, self._found_at = born, now
+        self._reported_until, self._found_at = max(born, reported_until), now
         self._draft_gone_at = self._pressed_at = self._stop_at = -math.inf
         self._presses = 0
+        self._was_ready = False
         self._joined: list[Turn] = []
-        for turn in open_turns:
+        for turn in sorted(open_turns, key=lambda turn: turn.origin is not Origin.SENT):
             self._restore(turn, now)
 
     def step(self, message: Input, now: float) -> list[Output]:
@@ -310,7 +313,8 @@ class TurnMachine:
             return
         since = max(turn.progress_at, self.delivery.free_since)
         sits = pane.verdict.state is State.IDLE and turn.is_draft_of(pane.verdict)
-        if sits and self._presses < traits.enters and not turn.stopping and not turn.announced:
+        enters = traits.enters + (not traits.submits_with_paste)
+        if sits and self._presses < enters and not turn.stopping and not turn.announced:
             due = max(pane.draft_since, self._pressed_at) + traits.enter_after * 2**self._presses
             if pane.looked_at < due:
                 clock.look(due)
@@ -362,7 +366,7 @@ class TurnMachine:
             due = self._pressed_at + INTERRUPT_EVERY
             if self._presses and pane.looked_at < due:
                 clock.look(due)
-            elif self._presses < INTERRUPTS:
+            elif self._presses < self._traits.interrupts:
                 self._press(Press.INTERRUPT)
                 clock.look(clock.now + INTERRUPT_EVERY)
 
@@ -376,7 +380,7 @@ class TurnMachine:
         for turn in queue.expired(clock):
             error = f"the queue was held for too long ({queue.hold})"
             self._finish(turn, Outcome.of(Status.UNDELIVERED, "not_typed", error))
-        if queue.queue and queue.ready(pane, clock, fresh=fresh):
+        if queue.queue and not self.closing and queue.ready(pane, clock, fresh=fresh):
             turn = self.typed = queue.queue.popleft()
             turn.begin(Phase.TYPED, clock.now)
             turn.content_before, turn.conversation = pane.verdict.content, self.conversation
@@ -436,13 +440,17 @@ class TurnMachine:
         if pane.starting(clock):
             return State.STARTING
         state = pane.verdict.state
+        # Until a new state is confirmed the last one stands, but for a dialog that has closed.
+        early = not self._was_ready and not clock.passed(pane.ready_by)
+        last = self.state if self.state is not State.BLOCKED else State.UNKNOWN
+        last = State.STARTING if early else last
         if state is State.IDLE:
-            ready = self.state is State.IDLE or pane.rested(self._traits.flicker, clock)
-            return state if ready else self.state
+            ready = last is State.IDLE or pane.rested(self._traits.flicker, clock)
+            self._was_ready |= ready
+            return state if ready else last
         if state is State.UNKNOWN:
-            until = pane.ready_by if self.state is State.STARTING else pane.state_since + TORN
-            return state if clock.passed(until) else self.state
-        return self.state if state is State.BLOCKED else state
+            return state if not early and clock.passed(pane.state_since + TORN) else last
+        return last if state is State.BLOCKED else state
 
     def _set_state(self, state: State) -> None:
         if state is not self.state:

@@ -32,7 +32,7 @@ def settle(turn: Turn, pane: Testimony, traits: Traits, clock: Clock) -> Outcome
         # A signal that saw the turn end vouches for looks taken before the transcript caught up.
         after = -1.0 if signal and turn.end.firm else turn.marked_at
     else:
-        outcome, gap = _infer(turn, pane, signal)
+        outcome, gap = _infer(turn, pane, signal, traits)
         after = max(turn.marked_at, pane.content_since)
 
     if pane.rested(gap, clock, after=after):
@@ -59,7 +59,9 @@ def said_to_be_over(turn: Turn, pane: Testimony) -> bool:
     return (replied or signal_rests(turn, pane)) and pane.verdict.state is not State.BUSY
 
 
-def _infer(turn: Turn, pane: Testimony, signal: tuple[str, ...]) -> tuple[Outcome, float]:
+def _infer(
+    turn: Turn, pane: Testimony, signal: tuple[str, ...], traits: Traits
+) -> tuple[Outcome, float]:
     """The outcome of a turn that has no end mark, and how long the screen must stay idle."""
     verdict = pane.verdict
     told = pane.signal.outcome if signal else None
@@ -67,7 +69,7 @@ def _infer(turn: Turn, pane: Testimony, signal: tuple[str, ...]) -> tuple[Outcom
     shown = verdict.ending if verdict.content != turn.content_before else None
     put_back = turn.is_draft_of(verdict) and (turn.signalled or turn.seen_busy)
 
-    if put_back and not told:
+    if put_back and not told and traits.enters:  # otherwise it may never have left the composer
         return Outcome(End(Status.INTERRUPTED), signal), ALONE
     if shown and told in (None, shown.status):
         lagging = turn.tied and not told and shown.status is not Status.INTERRUPTED

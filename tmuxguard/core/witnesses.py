@@ -123,7 +123,9 @@ class Traits:
     enter_after: float = 0.5
     """How long our text must sit unaccepted in the composer before Enter is pressed."""
     enters: int = 3
-    """How often that is tried. Zero for an agent whose composer can keep accepted text."""
+    """How often Enter is tried again. Zero for an agent whose composer can keep accepted text."""
+    interrupts: int = 4
+    """How often the interrupt keys are tried. One where pressing them again would quit."""
     accepts_within: float = 10.0
     """How long a typed prompt may go without any sign of a turn."""
 
