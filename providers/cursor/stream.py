@@ -1,0 +1,36 @@
+"""`cursor-agent -p --output-format stream-json`. A failure may print no result at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
+from tmuxguard.providers.transcript import Parser, text_of
+
+
+class StreamParser(Parser):
+    def __init__(self) -> None:
+        self._replied = False
+
+    def marks(self, record: Json) -> Iterator[Mark]:
+        match record:
+            case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
+                yield Conversation(conversation)
+            case {"type": "assistant", "message": {"content": content}}:
+                partial = "timestamp_ms" in record and "model_call_id" not in record
+                segment = None if partial else text_of(content) or None
+                self._replied = self._replied or bool(segment)
+                yield Progress(segment)
+            case {"type": "thinking" | "tool_call"}:
+                yield Progress()
+            case {"type": "result"}:
+                if usage := record.get("usage"):
+                    cached = usage.get("cacheReadTokens", 0)
+                    read = usage.get("inputTokens", 0) + cached + usage.get("cacheWriteTokens", 0)
+                    yield Spent(Usage(read, cached, usage.get("outputTokens", 0)))
+                if record.get("is_error"):
+                    yield End(Status.FAILED, error=record.get("result") or record["subtype"])
+                else:  # `result` joins every segment, and only the last is the reply
+                    yield End(Status.COMPLETED, None if self._replied else record.get("result"))

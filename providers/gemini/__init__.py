@@ -1,0 +1,71 @@
+"""Google's Gemini CLI."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.text import refusal, without_invisibles
+from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.providers.base import Launch, Provider
+from tmuxguard.providers.gemini import screen as gemini_screen
+from tmuxguard.providers.gemini.stream import StreamParser
+from tmuxguard.providers.gemini.title import read_title
+from tmuxguard.providers.gemini.transcript import Sessions
+from tmuxguard.providers.signals import Signals, TitleSignals
+from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.screen import Screen
+
+# A path, with its second slash, names no command.
+_COMMAND = re.compile(r"\s*+/\s*+[^\s/]*+(\s|\Z)")
+
+
+class Gemini(Provider):
+    name = executable = "gemini"
+    tested_version = "0.72.0"
+    # It looks idle for 31 ms between a turn and a queued one. An Enter within 60 ms of a paste
+    # is a newline, and one line of 100,000 characters freezes it for 30 s.
+    traits = Traits(flicker=0.04, submits_with_paste=False, enter_after=0.08, accepts_within=45.0)
+    script = r"/gemini-cli/(bundle/gemini|dist/index)\.js$"
+    not_interactive = frozenset(
+        {"-p", "--prompt", "-o", "--output-format", "--acp", "--experimental-acp"}
+        | {"-v", "--version", "--help", "--list-sessions", "mcp", "extensions", "skills", "hooks"}
+    )
+
+    def classify(self, screen: Screen) -> Verdict:
+        return gemini_screen.classify(screen)
+
+    def defuse(self, text: str) -> str:
+        # It drops spaces and zero-width spaces before a command, but not a word joiner. The
+        # trailing space stops a final backslash or `@path` from taking the Enter, and is trimmed.
+        return f"\u2060{text} " if _COMMAND.match(without_invisibles(text)) else f"{text} "
+
+    def as_command(self, text: str) -> str:
+        if not text.lstrip().startswith("/"):
+            raise refusal("Gemini CLI runs only /commands from a paste")
+        return super().as_command(text)
+
+    def signals(self, process: AgentProcess) -> Signals:
+        return TitleSignals(read_title)
+
+    def saved_signal(self, sidecar: Json) -> Signal:
+        return read_title(sidecar.get("title") or "")
+
+    def transcript(self, process: AgentProcess) -> Transcript:
+        return Sessions(process)
+
+    def headless(
+        self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
+    ) -> Launch:
+        # It refuses an unknown id, but takes these for whichever conversation comes to hand.
+        if resume and (resume.strip() == "latest" or resume.strip().isdecimal()):
+            raise refusal(f"{resume!r} is not the id of a Gemini CLI conversation")
+        resuming = [f"--resume={resume}"] if resume else []
+        return Launch([self.executable, "--output-format", "stream-json", *resuming, *args])
+
+    def stream_parser(self) -> Parser:
+        return StreamParser()
+
+
+provider = Gemini()

@@ -1,0 +1,180 @@
+"""What Gemini CLI draws.
+
+    ✦ A reply. All but its bullet is indented by two columns.
+
+     ⠋ Thinking... (esc to cancel, 1s)    the activity row, indented by one column at most
+    ──────────────────────────────────
+     Shift+Tab to accept edits
+    ▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄    half blocks, or rules, or in older versions a box
+     > the composer, drawn just like a past prompt
+    ▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀
+     folder      sandbox      model       the footer
+
+A dialog is a box in the composer's place.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tmuxguard.core.values import Dialog, DialogKind, State, Status
+from tmuxguard.core.witnesses import End, Verdict
+from tmuxguard.screen import Screen
+from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
+from tmuxguard.screen.shapes import block_text, digest
+
+_EDGE = re.compile(r" ?(▄{8,}|▀{8,}|[─━═]{8,}|[╭╰┌└]─{8,}[╮╯┐┘])")
+_PROMPT = re.compile(r" {1,2}(?P<mode>[^\w\s]|\(r:\))( |$)")
+_SHELL_MODES = ("!", "(r:)")
+# Its colour is the theme's, so only its words and its two leading spaces tell it from a draft.
+_PLACEHOLDER = re.compile(r"  (Type your (message|shell)|Press '(Esc|i)' for)[^\n]*(\n[^\n]*)?")
+_FOLDED = re.compile(r"\[Pasted Text: [^\]]*\]")
+_CONVERSATION = re.compile(r"[✦ℹ✕⚠>]| ?[╰│▀▄]")
+_SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?] \S")
+_RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
+_KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'")
+_BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
+_SCROLL_MARKS = ("▲", "▼")
+# Under a dialog, older versions keep a spinner and the footer.
+_ROWS_UNDER_A_DIALOG = 5
+
+
+def classify(screen: Screen) -> Verdict:
+    if not screen.bottom:
+        return Verdict(State.STARTING, "nothing is drawn")
+    lines = screen.lines[: screen.bottom]
+    box = _composer(lines)
+    if box is None:
+        if dialog := _dialog(lines, screen.width):
+            return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+        return Verdict(State.UNKNOWN, "no composer")
+
+    top, bottom = box
+    draft = _draft(unboxed(lines[top + 1 : bottom]))
+    end = _conversation_end(lines[:top])
+    beside = lines[end:top]
+    verdict = Verdict(
+        State.IDLE,
+        "a composer, and no activity above it",
+        composer=True,
+        draft=draft,
+        folded=_FOLDED.fullmatch(draft) is not None,
+        background=_BACKGROUND.search(" ".join(beside)) is not None,
+        content=digest(lines[:end]),
+    )
+    if activity := next(filter(_is_activity, beside), None):
+        return replace(verdict, state=State.BUSY, why=f"activity row {activity.strip()!r}")
+    if not draft and not _PLACEHOLDER.search(lines[top + 1]) and screen.styled:
+        return replace(verdict, state=State.UNKNOWN, why="the composer is half drawn")
+    return replace(verdict, ending=_ending(lines[:end]))
+
+
+def _composer(lines: Sequence[str]) -> tuple[int, int] | None:
+    """The edges above and below the composer."""
+    edges = [y for y, line in enumerate(lines) if _EDGE.fullmatch(line)]
+    if len(edges) < 2:
+        return None
+    top, bottom = edges[-2:]
+    first = unboxed(lines[top + 1 : top + 2])[0]
+    if not _PROMPT.match(first) or first.lstrip().startswith(("?", "●")):
+        return None
+    # A past prompt has a reply, a spinner or nothing under it, and a dead composer has a shell.
+    below = [line for line in lines[bottom + 1 :] if line]
+    boxed = lines[top + 1].startswith("│")
+    if boxed and not (first.lstrip()[0] in ">!*(" and below):  # a tool's box
+        return None
+    if any(_CONVERSATION.match(line) or _is_activity(line[:3]) for line in below[:1]):
+        return None
+    if not boxed and any(line[0] != " " for line in below):
+        return None
+    return (top, bottom) if below or _PLACEHOLDER.search(first) else None
+
+
+def _draft(rows: Sequence[str]) -> str:
+    prompt = _PROMPT.match(rows[0])
+    assert prompt
+    text = "\n".join(row[prompt.end() :] for row in rows)
+    text = "" if _PLACEHOLDER.fullmatch(text) else text.strip()
+    # In these modes a paste would run as a command.
+    return prompt["mode"] + text if prompt["mode"] in _SHELL_MODES else text
+
+
+def _conversation_end(above: Sequence[str]) -> int:
+    """One past the last block of the conversation, with its indented rows."""
+    start = next((y for y in reversed(range(len(above))) if _CONVERSATION.match(above[y])), -1)
+    end = start + 1
+    for y in range(end, len(above)):
+        line = above[y]
+        if line[:2].strip() or line.endswith("? for shortcuts") or line.startswith("  Queued ("):
+            break
+        end = y + 1 if line else end
+    return end
+
+
+def _is_activity(line: str) -> bool:
+    if not line[:2].strip():
+        return False
+    if _RUNNING_HINT.search(line):
+        return True
+    # A hook's row lingers for seconds after the turn, without the hint.
+    return _SPINNER.match(line) is not None and "Executing Hook" not in line
+
+
+def _ending(lines: Sequence[str]) -> End | None:
+    starts = [y for y, line in enumerate(lines) if _CONVERSATION.match(line)]
+    if not starts:  # a long reply has pushed its bullet off the screen
+        return End(Status.COMPLETED, block_text(lines)) if lines else None
+    end = len(lines)
+    for start in reversed(starts):
+        bullet, text = lines[start][0], block_text(lines[start:end])
+        if bullet == "✦":
+            return End(Status.COMPLETED, text)
+        if bullet == "✕":
+            return End(Status.FAILED, error=" ".join(text.split()))
+        if bullet not in "ℹ⚠":
+            break
+        if text.startswith("Request cancelled"):
+            return End(Status.INTERRUPTED)
+        end = start
+    return None
+
+
+def _dialog(lines: Sequence[str], width: int) -> Dialog | None:
+    """The last box, if it offers a choice or names its keys. Its top may have scrolled away."""
+    bottom = next((y for y in reversed(range(len(lines))) if re.match(r" ?[╰│]", lines[y])), 0)
+    below = [line for line in lines[bottom + 1 :] if line]
+    if len(below) > _ROWS_UNDER_A_DIALOG or any(map(_CONVERSATION.match, below)):
+        return None
+    top = bottom
+    while top and re.match(" ?│", lines[top - 1]):
+        top -= 1
+    inside = unboxed(unboxed(lines[top : bottom + 1]))
+    inside = ["" if line.strip() in _SCROLL_MARKS else line for line in inside]
+    hints = [y for y, line in enumerate(inside) if _KEY_HINT.search(line)]
+    menu = find_menu(inside, width - 2)
+    if any(line.strip() == "Answer Questions" for line in inside[:2]):
+        header = inside[1 : menu.top if menu else hints[-1] if hints else None]
+        return _question(read_dialog(header, menu, DialogKind.QUESTION), [inside[y] for y in hints])
+    if menu and menu.selected is not None:
+        header = [re.sub(r"^\s*\? +", "  ", line) for line in inside[: menu.top]]
+        approves = menu.options[0].startswith(("Allow", "Yes, allow"))
+        if not approves:
+            return replace(read_dialog(header, menu), text_option=None)
+        asks_at = max((y for y, line in enumerate(header) if line), default=0)
+        return read_dialog(header, menu, DialogKind.PERMISSION, asks_at=asks_at)
+    return read_dialog(inside[: hints[-1]], None) if hints else None
+
+
+def _question(dialog: Dialog, hints: Sequence[str]) -> Dialog:
+    """Text is typed in place of its option's label, and Enter then submits rather than selects."""
+    if not any("Enter to submit" in hint for hint in hints):
+        return dialog
+    if dialog.options:
+        return replace(dialog, text_option=dialog.selected)
+    title, _, answers = dialog.detail.partition("\n\n")
+    if title.startswith("Review your answers"):
+        return Dialog(DialogKind.QUESTION, title, answers, ("Submit",), 0)
+    detail = "\n".join(row for row in dialog.detail.split("\n") if row.strip()[:1] != ">").strip()
+    return replace(dialog, detail=detail, options=("Type something",), selected=0, text_option=0)

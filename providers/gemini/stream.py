@@ -1,0 +1,38 @@
+"""`gemini --output-format stream-json`. Its `error` events are warnings, not endings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
+from tmuxguard.providers.transcript import Parser
+
+
+class StreamParser(Parser):
+    def __init__(self) -> None:
+        self._deltas: list[str] = []
+
+    def marks(self, record: Json) -> Iterator[Mark]:
+        match record:
+            case {"type": "init", "session_id": str(conversation)}:
+                yield Conversation(conversation)
+            case {"type": "message", "role": "assistant", "content": str(delta)}:
+                self._deltas.append(delta)
+                yield Progress()
+            case {"type": "tool_use" | "tool_result"}:
+                yield Progress(self._message())
+            case {"type": "result", "status": status}:
+                if stats := record.get("stats"):
+                    keys = ("input_tokens", "cached", "output_tokens")
+                    yield Spent(Usage(*(stats.get(key, 0) for key in keys)))
+                if status == "success":
+                    yield End(Status.COMPLETED, self._message())
+                else:
+                    error = (record.get("error") or {}).get("message")
+                    yield End(Status.FAILED, self._message(), error)
+
+    def _message(self) -> str | None:
+        deltas, self._deltas = self._deltas, []
+        return "".join(deltas) or None

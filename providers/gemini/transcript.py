@@ -1,0 +1,103 @@
+"""`tmp/<project>/chats/session-<time>-<the id's first eight>.jsonl`.
+
+No record ends a turn: a response that calls tools is first written without them.
+"""
+
+from __future__ import annotations
+
+import glob
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tmuxguard.core.codec import Json
+from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.witnesses import End, Mark, Progress, Prompt, Spent
+from tmuxguard.providers.jsonl import parse_line
+from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, Parser, config_folder
+
+_OWN_WORDS = ("<session_context>", "<hook_context>", "[System: ", "System: ")
+
+
+class SessionParser(Parser):
+    """Compression writes the history again as new records, with a summary for a prompt.
+
+    Only a message that is really new is followed at once by a `$set`, so a prompt waits for it.
+    """
+
+    def __init__(self) -> None:
+        self._first = True
+        self._held: Prompt | None = None
+        self._usage: dict[str, Usage] = {}
+
+    def marks(self, record: Json) -> Iterator[Mark]:
+        first, self._first = self._first, False
+        held, self._held = self._held, None
+        match record:
+            case {"$set": _} if held:
+                self._usage = {}
+                yield held
+            case {"type": "user"}:
+                prompt = _prompt(record)
+                if prompt and not first:
+                    self._held = prompt
+                else:
+                    yield prompt or Progress()
+            case {"type": "gemini", "content": str(text)}:
+                if tokens := record.get("tokens"):
+                    written = tokens["output"] + tokens.get("thoughts", 0)
+                    self._usage[record["id"]] = Usage(tokens["input"], tokens["cached"], written)
+                    yield Spent(sum(self._usage.values(), Usage()))
+                if record.get("toolCalls"):
+                    yield Progress(text or None)
+                else:
+                    yield End(Status.COMPLETED, text or None, firm=False)
+            case {"type": "error", "content": str(error)}:
+                # A failed hook or tool server is recorded the same way, and the turn goes on.
+                yield End(Status.FAILED, error=error, firm=False)
+            case {"type": "info", "content": "Request cancelled." | "User cancelled the request."}:
+                yield End(Status.INTERRUPTED)
+
+
+def _prompt(record: Json) -> Prompt | None:
+    content = record.get("displayContent") or record["content"]
+    parts = [{"text": content}] if isinstance(content, str) else content
+    text = parts[0].get("text")
+    if not isinstance(text, str) or text.startswith(_OWN_WORDS):
+        return None
+    return Prompt(text, exact=len(parts) == 1)  # later parts are the files that `@` attached
+
+
+class Sessions(JsonlTranscript):
+    """No file is held open and none names a process, so only a prompt can tie a session."""
+
+    parser = SessionParser
+    tied_by_text = True
+
+    def __init__(self, process: AgentProcess) -> None:
+        super().__init__(process)
+        self._home = config_folder(process.env, "GEMINI_CLI_HOME", "") / ".gemini"
+        self._cwd = process.cwd
+
+    def conversation_of(self, path: Path) -> str:
+        with suppress(OSError), path.open("rb") as file:
+            match parse_line(file.readline()):
+                case {"sessionId": str(conversation)}:
+                    return conversation
+        return path.stem
+
+    def file_of(self, conversation: str) -> Path | None:
+        paths = self._chats().glob(f"session-*-{glob.escape(conversation[:8])}.jsonl")
+        return min(paths, default=None)
+
+    def candidates(self) -> tuple[Iterable[Path], bool]:
+        return self._chats().glob("session-*.jsonl"), False
+
+    def _chats(self) -> Path:
+        project = hashlib.sha256(self._cwd.encode(errors="replace")).hexdigest()
+        with suppress(OSError):
+            match parse_line((self._home / "projects.json").read_bytes()):
+                case {"projects": dict(names)}:
+                    project = str(names.get(self._cwd, project))
+        return self._home / "tmp" / project / "chats"

@@ -1,0 +1,198 @@
+"""What OpenCode draws.
+
+      ┃  A past prompt, a tool's output or an error.
+
+         A reply.
+
+         ▣  Build · model · 2.1s
+
+      ┃
+      ┃  the composer
+      ┃
+      ┃  Build · model                 the only block whose last row has text
+      ╹▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀
+       ■■■⬝⬝⬝⬝⬝  esc interrupt         the footer; at rest it starts with the folder, or a gap
+
+A permission or a question is a block in the composer's place, whose selection is only a colour.
+A menu floats over the rest and dims it. Wide panes have a sidebar.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from wcwidth import wcwidth
+
+from tmuxguard.core.values import Dialog, DialogKind, State, Status
+from tmuxguard.core.witnesses import End, Verdict
+from tmuxguard.screen import Row, Screen
+from tmuxguard.screen.menus import find_menu, read_dialog
+from tmuxguard.screen.shapes import digest, prose
+
+_BAR = re.compile(r" *┃")
+_EDGE = re.compile(r" *╹▀*")
+_PLACEHOLDER = re.compile(r'Ask anything(…|\.\.\.)(\s+"[^"]*"?)?|Run a command(…|\.\.\.)\s+".*')
+_FOLDED = re.compile(r"\[Pasted ~\d+ lines\]")
+_ACTIVITY = re.compile(r" {0,4}[^\w\s/~.…]|.*([■⬝]{3}|\besc\b|\binterrupt\b)")
+_MENU_TITLE = re.compile(r"(?<!\S)(?P<title>[A-Z]\S*+(?: \S++){0,8}+) {2,}+esc(?:/enter)?(?:  |$)")
+_KEY_HINT = re.compile(r"\b(enter|esc)\b|⇆|↑↓")
+_CLOSING = re.compile(r" *▣ ")
+_TOOK = re.compile(r"· \d[\d.hms ]*s$")
+_SIDEBAR_FROM, _SIDEBAR = 121, 42
+# A menu leaves what lies behind it no brighter than this, in any channel.
+_DIMMED = 0x70
+_FOOTER_ROWS = 6
+
+
+def classify(screen: Screen) -> Verdict:
+    if not screen.bottom:
+        return Verdict(State.STARTING, "nothing is drawn")
+    lines = _without_sidebar(screen)
+    top, bottom, column = _last_block(lines)
+    block = [line[column + 1 :] for line in lines[top:bottom]]
+    edged = bottom < len(lines) and _EDGE.fullmatch(lines[bottom]) is not None
+    footer = [line[column:] for line in lines[bottom + edged :] if line]
+    cursor = screen.cursor[1] if screen.cursor and screen.cursor_visible is not False else -1
+    focused = top <= cursor < bottom
+
+    if not focused and (menu := _floating_menu(screen, screen.rows[top:bottom])):
+        return Verdict(State.BLOCKED, "a menu over the conversation", dialog=menu)
+    if len(block) < 3 or len(footer) > _FOOTER_ROWS:
+        return Verdict(State.UNKNOWN, "no composer")
+    if not edged and (dialog := _dialog(screen, top, block, alone=len(footer) < 2)):
+        return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+    if not edged and not (block[-1] and not block[-2] and footer):
+        return Verdict(State.UNKNOWN, "no composer")
+
+    draft = _draft(block)
+    verdict = Verdict(
+        State.IDLE,
+        "a composer, and no activity under it",
+        composer=True,
+        draft=draft,
+        folded=_FOLDED.fullmatch(draft) is not None,
+        content=digest(lines[:top]),
+    )
+    if footer and _ACTIVITY.match(footer[0]) and not re.search(r"esc\s+exit", footer[0]):
+        return replace(verdict, state=State.BUSY, why=f"activity row {footer[0].strip()!r}")
+    if screen.cursor and not focused:
+        return replace(verdict, state=State.UNKNOWN, why="the cursor is not in the composer")
+    return replace(verdict, ending=_ending(lines[:top]))
+
+
+def _without_sidebar(screen: Screen) -> Sequence[str]:
+    lines = screen.lines[: screen.bottom]
+    edge = next((found for line in reversed(lines) if (found := _EDGE.match(line))), None)
+    if edge and "▀" in edge[0]:
+        return [_up_to(line, edge.end() + 1) for line in lines]
+    cut = [_up_to(line, screen.width - _SIDEBAR - 1) for line in lines]
+    gap = all(not line[len(left) :][:2].strip() for line, left in zip(lines, cut, strict=True))
+    return cut if gap and screen.width >= _SIDEBAR_FROM else lines
+
+
+def _up_to(line: str, column: int) -> str:
+    if len(line) * 2 > column and not line.isascii():
+        column = sum(end <= column for end in accumulate(max(0, wcwidth(c)) for c in line))
+    return line[:column].rstrip()
+
+
+def _last_block(lines: Sequence[str]) -> tuple[int, int, int]:
+    """The first row of the last barred block, the row after it, and the column of its bar."""
+    bottom = next((y + 1 for y in reversed(range(len(lines))) if _BAR.match(lines[y])), 0)
+    column = lines[bottom - 1].find("┃")
+    top = bottom
+    while top and lines[top - 1][column : column + 1] == "┃":
+        top -= 1
+    return top, bottom, column
+
+
+def _draft(block: Sequence[str]) -> str:
+    """The composer's text. A list of completions above it has a bar on both sides."""
+    rows = [row[2:] for row in block[:-1] if not (row.endswith("┃") and row[1:2] != " ")]
+    text = "\n".join(rows).strip()
+    text = "" if _PLACEHOLDER.fullmatch(text) else text
+    return "!" + text if block[-1].strip() == "Shell" else text  # a paste would run as a command
+
+
+def _floating_menu(screen: Screen, behind: Sequence[Row]) -> Dialog | None:
+    for row in screen.rows:
+        found = _MENU_TITLE.search(row.text) if "  esc" in row.text else None
+        if found and (not screen.styled or any(span.bold for span in row.spans)):
+            login = re.search(r"(?i)connect|api key|auth", found["title"])
+            return Dialog(DialogKind.LOGIN if login else DialogKind.MENU, found["title"])
+    inked = [span for row in behind[-1:] for span in row.spans if span.text.strip(" ┃")]
+    if inked and all(_is_dim(span.fg) and _is_dim(span.bg) for span in inked):
+        return Dialog(DialogKind.MENU, "A menu is open")
+    return None
+
+
+def _is_dim(colour: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{6}", colour)) and max(bytes.fromhex(colour)) < _DIMMED
+
+
+def _dialog(screen: Screen, top: int, block: Sequence[str], *, alone: bool) -> Dialog | None:
+    hints = [y for y, line in enumerate(block) if _KEY_HINT.search(line) and y >= len(block) - 4]
+    first = next((line.strip() for line in block if line), "")
+    if block[-1] or not alone or not (hints or first.startswith("△")):
+        return None
+    rows = screen.rows[top : top + len(block)]
+    if first.startswith("△") or any(line.lstrip().startswith("Allow once  ") for line in block):
+        return _permission(block, rows)
+    return _question(block[: hints[0]], rows, screen.width)
+
+
+def _permission(block: Sequence[str], rows: Sequence[Row]) -> Dialog:
+    """Its options share a row, and the selected one has the colour of the bar."""
+    start = next(y for y, line in enumerate(block) if line)
+    question = block[start].strip(" △")
+    tail = range(len(block) - 1, max(start, len(block) - 6), -1)
+    at = next((y for y in tail if re.match(r" {3}\w", block[y])), None)
+    if at is None:
+        return Dialog(DialogKind.PERMISSION, question, prose(block[start + 1 :]))
+    labels = re.split(r" {2,}", block[at].strip())
+    options = tuple(label for label in labels if label[0].isupper())
+    bar = next(span for span in rows[at].spans if "┃" in span.text)
+    lit = "".join(span.text for span in rows[at].spans if span.bg == bar.fg).strip()
+    selected = options.index(lit) if lit in options else None
+    return Dialog(DialogKind.PERMISSION, question, prose(block[start + 1 : at]), options, selected)
+
+
+def _question(block: Sequence[str], rows: Sequence[Row], width: int) -> Dialog:
+    menu = find_menu(block, width - 4, plain=False)
+    dialog = read_dialog(block[: menu.top if menu else None], menu, DialogKind.QUESTION)
+    if not menu:
+        review = any(line.strip() == "Review" for line in block)
+        return (
+            replace(dialog, question="Review", options=("Submit",), selected=0)
+            if review
+            else dialog
+        )
+    numbered = [rows[y] for y in range(menu.top, menu.bottom) if re.match(r"  \d+\. ", block[y])]
+    lit = [n for n, row in enumerate(numbered) if _is_lit(row)]
+    custom = "Type your own" in dialog.options[-1]
+    return replace(
+        dialog,
+        selected=lit[0] if len(lit) == 1 else None,
+        text_option=len(dialog.options) - 1 if custom else None,
+    )
+
+
+def _is_lit(row: Row) -> bool:
+    """Whether an option's number has another background than the bar."""
+    return len({span.bg for span in row.ink()[:2]}) > 1
+
+
+def _ending(above: Sequence[str]) -> End | None:
+    """A turn is closed by a row that gives its time. An error's has none, nor a running turn's."""
+    lines = prose(above).split("\n")
+    if not _CLOSING.match(lines[-1]):
+        return None
+    if lines[-1].endswith("interrupted"):
+        return End(Status.INTERRUPTED)
+    if not _TOOK.search(lines[-1]):
+        return None
+    starts = [y for y, line in enumerate(lines[:-1]) if re.match(r" *(┃|[▣→←✱⚙] )", line)]
+    return End(Status.COMPLETED, prose(lines[max(starts, default=-1) + 1 : -1]))
