@@ -1,0 +1,1 @@
+"""For the tests of programs and providers that build on tmuxguard."""
