@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.values import Dialog
+from tmuxguard.core.values import Dialog, State
 from tmuxguard.core.witnesses import Signal, Traits, Verdict
 from tmuxguard.providers.signals import Signals
 from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
@@ -27,6 +27,8 @@ class Launch:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
     """Added to the caller's environment."""
+    unset: Sequence[str] = ()
+    """Taken out of it."""
 
 
 class Provider(ABC):
@@ -104,3 +106,12 @@ class Provider(ABC):
     def stream_parser(self) -> Parser:
         """Reads what the headless command prints."""
         return Parser()
+
+
+class Unknown(Provider):
+    """Stands in for a plug-in that was removed while its agents ran. Nothing is ever typed."""
+
+    name = executable = "unknown"
+
+    def classify(self, screen: Screen) -> Verdict:
+        return Verdict(State.UNKNOWN, "its provider is no longer installed")

@@ -7,7 +7,9 @@ from tmuxguard.core.errors import (
     GuardError,
     NotFoundError,
     RefusedError,
+    StartError,
     UnavailableError,
+    UnsettledError,
     WaitTimeoutError,
 )
 from tmuxguard.core.events import Blocked, Completion, Event
@@ -32,11 +34,13 @@ __all__ = [
     "NotFoundError",
     "Origin",
     "RefusedError",
+    "StartError",
     "State",
     "Status",
     "Turn",
     "TurnInfo",
     "UnavailableError",
+    "UnsettledError",
     "Usage",
     "WaitTimeoutError",
 ]

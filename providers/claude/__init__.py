@@ -19,6 +19,8 @@ from tmuxguard.screen import Screen
 
 # No prefix stops these: white space is skipped and invisible characters are removed.
 _COMMAND = re.compile(r"(/[\w:-]*)(?:\s|\Z)|(exit|quit|:w?q!?)\Z")
+# A caller that runs under Claude Code has these. The agent that it starts is not part of it.
+_NESTING = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION")
 
 
 class Claude(Provider):
@@ -33,6 +35,9 @@ class Claude(Provider):
 
     def classify(self, screen: Screen) -> Verdict:
         return claude_screen.classify(screen)
+
+    def launch(self, args: Sequence[str]) -> Launch:
+        return Launch([self.executable, *args], unset=_NESTING)
 
     def defuse(self, text: str) -> str:
         visible = without_invisibles(text).strip()
@@ -58,7 +63,7 @@ class Claude(Provider):
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
-        return Launch([*argv, *(["--resume", resume] if resume else []), *args])
+        return Launch([*argv, *(["--resume", resume] if resume else []), *args], unset=_NESTING)
 
     def stream_parser(self) -> Parser:
         return StreamParser()

@@ -64,5 +64,5 @@ class SessionFile(Signals):
         unready = young and "status" not in session
         self.report(Signal(Activity.STARTING) if unready else read_status(session))
 
-    def folders(self) -> set[Path]:
-        return {self._path.parent}
+    def files(self) -> set[Path]:
+        return {self._path}

@@ -35,10 +35,10 @@ def _decode(kind: Any, data: Any) -> Any:
         return _decode(get_args(kind)[0], data)
     if origin in (tuple, list):
         return origin(_decode(get_args(kind)[0], item) for item in data)
-    if dataclasses.is_dataclass(kind):
+    if hasattr(kind, "__dataclass_fields__"):
         hints = _hints(kind)
         known = {name: _decode(hints[name], item) for name, item in data.items() if name in hints}
-        return cast(Any, kind)(**known)
+        return kind(**known)
     return kind(data) if isinstance(kind, type) and issubclass(kind, Enum) else data
 
 

@@ -298,9 +298,8 @@ class TurnMachine:
         clock = self.clock
         if outcome := settle(turn, self.pane, self._traits, clock):
             self._finish(turn, outcome)
-        elif self.pane.idle_since is None and self.pane.looked_at < _last_news(turn, self.pane):
-            if turn.end or not self.pane.signal.running:
-                clock.look(clock.now)
+        elif _may_be_ending_unseen(turn, self.pane):
+            clock.look(clock.now)
         if turn is self.running and not turn.announced:
             lasted = self.pane.signal.running or self.pane.verdict.state is State.BUSY
             if turn.origin is Origin.SENT or (lasted and clock.passed(turn.began + BLIP)):
@@ -470,8 +469,9 @@ def _is_prompt_of(turn: Turn, prompt: Prompt) -> bool:
     return turn.command or not prompt.exact or turn.squashed in squash(prompt.text)
 
 
-def _last_news(turn: Turn, pane: Testimony) -> float:
-    return max(turn.began, turn.marked_at, pane.calm_since)
+def _may_be_ending_unseen(turn: Turn, pane: Testimony) -> bool:
+    ended = turn.marked_at if turn.end else -math.inf
+    return pane.idle_since is None and pane.looked_at < max(ended, pane.calm_since)
 
 
 def _reported_id(turn: Turn | None) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,10 +10,6 @@ from tmuxguard.core.events import Completion, TurnStalled
 from tmuxguard.core.text import format_duration, squash
 from tmuxguard.core.values import Origin, Phase, ProcessState, Status, Usage
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent, Steer, Verdict
-
-
-def new_turn_id() -> str:
-    return "t-" + os.urandom(6).hex()
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,8 @@ class Turn:
     origin: Origin = Origin.SENT
     prompt: str | None = None
     command: bool = False
+    key: str | None = None
+    """Its idempotency key."""
     bounds: Bounds = field(default_factory=Bounds)
     phase: Phase = Phase.QUEUED
     began: float = 0.0

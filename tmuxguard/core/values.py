@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from enum import StrEnum
+
+
+def new_turn_id() -> str:
+    return "t-" + os.urandom(6).hex()
 
 
 class State(StrEnum):

@@ -1,0 +1,3 @@
+from tmuxguard.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""What the verbs share: options, input and output."""
+
+from __future__ import annotations
+
+import sys
+from typing import NamedTuple
+
+import click
+
+from tmuxguard.client.blocking import Guard
+from tmuxguard.core.codec import dumps
+from tmuxguard.core.text import MAX_PROMPT_BYTES, parse_duration, printable
+
+
+class Options(NamedTuple):
+    socket_name: str | None
+    socket_path: str | None
+
+
+def guard() -> Guard:
+    options: Options = click.get_current_context().obj
+    return Guard(options.socket_path, socket_name=options.socket_name)
+
+
+def example(*commands: str) -> str:
+    """An epilog for `--help`."""
+    return "\b\nExample:\n" + "\n".join(f"  tmuxguard {command}" for command in commands)
+
+
+class _Duration(click.ParamType):  # type: ignore[type-arg]
+    name = "duration"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def read_text(text: str) -> str:
+    """TEXT itself, or for `-` standard input: only as much as it takes to refuse too much."""
+    if text != "-":
+        return text
+    return sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1).decode(errors="surrogateescape")
+
+
+def emit(text: str) -> None:
+    """Print a result: exactly into a pipe, and with control characters disarmed on a terminal."""
+    shown = printable(text) if sys.stdout.isatty() else text
+    sys.stdout.buffer.write(shown.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def emit_json(value: object) -> None:
+    emit(dumps(value))
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)

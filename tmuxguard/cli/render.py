@@ -1,0 +1,65 @@
+"""Listings and dialogs, for people. Agents' text is never read as markup or escape codes."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tmuxguard.core.text import printable
+from tmuxguard.core.values import Dialog
+
+_COLOURS = {
+    "idle": "green",
+    "completed": "green",
+    "busy": "cyan",
+    "running": "cyan",
+    "blocked": "bold yellow",
+    "failed": "red",
+    "timed_out": "red",
+    "exited": "dim",
+}
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The last column gives way when the terminal is narrow. A pipe gets whole rows."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    table = Table(box=None, pad_edge=False, header_style="dim", expand=sys.stdout.isatty())
+    for column in columns:
+        table.add_column(column, no_wrap=True, ratio=1 if column == columns[-1] else None)
+    for row in rows:
+        cells = (one_line(cell) for cell in row)
+        table.add_row(
+            *(
+                Text(cell, _COLOURS.get(cell.split(" ")[0], "") if column == "STATE" else "")
+                for column, cell in zip(columns, cells, strict=True)
+            )
+        )
+    for line in console.render_lines(table, pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        console.print(text, no_wrap=True)
+
+
+def one_line(text: str, limit: int = 120) -> str:
+    line = " ".join(printable(text[: 4 * limit]).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def short_path(path: str) -> str:
+    home = Path.home()
+    return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
+
+
+def describe_dialog(agent: str, dialog: Dialog) -> str:
+    lines = [f"{agent} is blocked on a {dialog.kind} dialog ({dialog.id}):"]
+    lines += [textwrap.indent(text, "  ") for text in (dialog.detail, dialog.question) if text]
+    lines += [f"    {n}. {option}" for n, option in enumerate(dialog.options, 1)]
+    answerable = dialog.options and dialog.selected is not None
+    how = f"answer {agent} NUMBER" if answerable else f"attach {agent}"
+    return "\n".join([*lines, f"Answer it with: tmuxguard {how}"])

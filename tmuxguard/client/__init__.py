@@ -1,0 +1,1 @@
+"""Guard and AsyncGuard: thin clients of the daemon, with one implementation."""

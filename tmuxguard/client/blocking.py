@@ -1,0 +1,122 @@
+"""The library without coroutines: each method is its namesake in `guard.py`, run to its end."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn, StrPath
+from tmuxguard.client.transport import Blocking
+from tmuxguard.core.reports import AgentInfo
+
+P = ParamSpec("P")
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    raise AssertionError("a coroutine suspended on the blocking transport")
+
+
+def _wrapping(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]], wrap: Callable[[T], U]
+) -> Callable[Concatenate[Any, P], U]:
+    @functools.wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> U:
+        return wrap(_finish(method(self._inner, *args, **kwargs)))
+
+    return call
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Any, P], T]:
+    return _wrapping(method, lambda result: result)
+
+
+def _iterating(
+    method: Callable[Concatenate[Any, P], AsyncGenerator[T, None]],
+) -> Callable[Concatenate[Any, P], Generator[T, None, None]]:
+    @functools.wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+        items = method(self._inner, *args, **kwargs)
+        try:
+            while True:
+                yield _finish(items.__anext__())
+        except StopAsyncIteration:
+            return
+        finally:
+            _finish(items.aclose())
+
+    return call
+
+
+class Turn:
+    def __init__(self, inner: AsyncTurn) -> None:
+        self._inner, self.id, self.queued = inner, inner.id, inner.queued
+
+    wait = _blocking(AsyncTurn.wait)
+    refresh = _blocking(AsyncTurn.refresh)
+    cancel = _blocking(AsyncTurn.cancel)
+    withdraw = _blocking(AsyncTurn.withdraw)
+    forget = _blocking(AsyncTurn.forget)
+
+
+class Agent:
+    __doc__ = AsyncAgent.__doc__
+
+    def __init__(self, inner: AsyncAgent) -> None:
+        self._inner, self.name, self.pane = inner, inner.name, inner.pane
+
+    @property
+    def info(self) -> AgentInfo:
+        return self._inner.info
+
+    refresh = _blocking(AsyncAgent.refresh)
+    send = _wrapping(AsyncAgent.send, Turn)
+    answer = _blocking(AsyncAgent.answer)
+    interrupt = _blocking(AsyncAgent.interrupt)
+    peek = _blocking(AsyncAgent.peek)
+    stop = _blocking(AsyncAgent.stop)
+
+
+class Guard:
+    __doc__ = AsyncGuard.__doc__
+
+    def __init__(
+        self,
+        socket_path: StrPath | None = None,
+        *,
+        socket_name: str | None = None,
+        home: StrPath | None = None,
+    ) -> None:
+        self._inner = AsyncGuard(
+            socket_path, socket_name=socket_name, home=home, transport=Blocking()
+        )
+        self.channel = self._inner.channel
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    agents = _blocking(AsyncGuard.agents)
+    watch = _iterating(AsyncGuard.watch)
+    agent = _wrapping(AsyncGuard.agent, Agent)
+    start = _wrapping(AsyncGuard.start, Agent)
+    send = _wrapping(AsyncGuard.send, Turn)
+    run = _wrapping(AsyncGuard.run, Turn)
+    turn = _wrapping(AsyncGuard.turn, Turn)
+    wait_any = _blocking(AsyncGuard.wait_any)
+    events = _iterating(AsyncGuard.events)
+    event_records = _iterating(AsyncGuard.event_records)
+    log = _blocking(AsyncGuard.log)
+    explain = _blocking(AsyncGuard.explain)
+    daemon_status = _blocking(AsyncGuard.daemon_status)
+    stop_daemon = _blocking(AsyncGuard.stop_daemon)

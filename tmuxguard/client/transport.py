@@ -1,0 +1,132 @@
+"""How a client's bytes reach the daemon, with or without an event loop.
+
+The client is written once, as coroutines. Over `Blocking` they never suspend, so `Guard` can run
+them to their end with no loop, and without importing asyncio, which takes longer than most calls.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from tmuxguard.core.errors import UnavailableError
+from tmuxguard.instance import Instance
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+
+# The daemon outlives whoever starts it and serves others, so it gets none of their secrets.
+_DAEMON_VARIABLES = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TMUX_TMPDIR", "TZ", "LANG", "LC_ALL"),
+    *("LC_CTYPE", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "TERMINFO"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),
+)
+_NOT_SETTINGS = ("TMUXGUARD_TOKEN", "TMUXGUARD_AGENT")
+_MAX_LINE_BYTES = 1 << 30
+
+
+class Connection(Protocol):
+    async def send(self, data: bytes) -> None: ...
+
+    async def receive(self, timeout: float | None) -> bytes:
+        """A line; less than a line if the daemon has gone. Raises TimeoutError."""
+
+    def close(self) -> None: ...
+
+
+class Transport(Protocol):
+    async def connect(self, path: str) -> Connection: ...
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        """Run something that blocks."""
+
+
+class Blocking:
+    async def connect(self, path: str) -> Connection:
+        return _BlockingConnection(path)
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        return work()
+
+
+class _BlockingConnection:
+    def __init__(self, path: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._lines = self._socket.makefile("rb")
+        try:
+            self._socket.connect(path)
+        except OSError:
+            self.close()
+            raise
+
+    async def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    async def receive(self, timeout: float | None) -> bytes:
+        if timeout != self._socket.gettimeout():
+            self._socket.settimeout(timeout)
+        return self._lines.readline()
+
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
+
+
+class Awaiting:
+    async def connect(self, path: str) -> Connection:
+        import asyncio
+
+        return _AwaitingConnection(*await asyncio.open_unix_connection(path, limit=_MAX_LINE_BYTES))
+
+    async def offload(self, work: Callable[[], T]) -> T:
+        import asyncio
+
+        return await asyncio.to_thread(work)
+
+
+class _AwaitingConnection:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def send(self, data: bytes) -> None:
+        self._writer.write(data)
+        await self._writer.drain()
+
+    async def receive(self, timeout: float | None) -> bytes:
+        import asyncio
+
+        async with asyncio.timeout(timeout):
+            return await self._reader.readline()
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+def setting_variables() -> dict[str, str]:
+    ours = (name for name in os.environ if name.startswith("TMUXGUARD_"))
+    return {name: os.environ[name] for name in ours if name not in _NOT_SETTINGS}
+
+
+def start_daemon(instance: Instance) -> None:
+    """Return when a daemon answers, whether or not it is the one that this call started."""
+    import subprocess
+
+    env = {k: v for k, v in os.environ.items() if k in _DAEMON_VARIABLES or k.startswith("XDG_")}
+    env |= setting_variables() | ({"TMUXGUARD_HOME": str(instance.home)} if instance.chosen else {})
+    complaint = subprocess.run(
+        [sys.executable, "-P", "-m", "tmuxguard.daemon"],
+        env=env,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        check=False,
+    ).stdout
+    if complaint.strip() and not instance.socket.exists():
+        raise UnavailableError(complaint.decode(errors="replace").strip().splitlines()[-1])

@@ -1,0 +1,1 @@
+"""The daemon: discovery, a supervisor for each agent, headless runs, the journal, the socket."""

@@ -1,0 +1,88 @@
+"""Answers a dialog for the user, looking again before every key."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from tmuxguard.core.dialogs import choose
+from tmuxguard.core.errors import RefusedError, UnsettledError
+from tmuxguard.core.text import clean_prompt
+from tmuxguard.core.values import Dialog
+from tmuxguard.daemon.supervisor import KEY_GAP, Supervisor
+from tmuxguard.tmux.pane import Capture
+
+# A dialog ignores keys for up to 150 ms after it is drawn.
+_DEAF_FOR = 0.3
+_MOVES_WITHIN = 0.5
+_CLOSES_WITHIN = 5.0
+
+
+async def answer(agent: Supervisor, reply: str, dialog_id: str | None, *, as_text: bool) -> Dialog:
+    """Returns the dialog, once it has closed."""
+    if not (dialog := agent.machine.dialogs.current):
+        raise RefusedError(f"{agent.record.name} shows no dialog; nothing was typed")
+    if dialog_id not in (None, dialog.id):
+        raise RefusedError(f"the dialog is now {dialog.id}, not {dialog_id}; nothing was typed")
+    option, text = choose(dialog, reply, as_text=as_text)
+    text = None if text is None else clean_prompt(text)
+    await asyncio.sleep(agent.machine.dialogs.since + _DEAF_FOR - time.monotonic())
+
+    async with agent.keyboard:
+        dialog, seen = await _select(agent, dialog, option)
+        provider = agent.provider
+        if text is None:
+            pressed = await agent.press(provider.confirm_keys(dialog), seen)
+        else:
+            if keys := provider.text_keys(dialog):
+                await agent.press(keys, seen)
+                await asyncio.sleep(3 * KEY_GAP)
+                seen = await agent.look()
+                if not agent.machine.pane.verdict.dialog:
+                    raise RefusedError("the dialog has closed; the text was not typed")
+            pressed = await _enter_text(agent, text, dialog, seen)
+        if not pressed:
+            raise RefusedError(f"{agent.record.name}'s pane took no keys; nothing was chosen")
+        return await _closed(agent, dialog)
+
+
+async def _select(agent: Supervisor, dialog: Dialog, option: int) -> tuple[Dialog, Capture]:
+    """Move the mark one step at a time: lists wrap, and some swallow a key."""
+    dialog, seen = await _look(agent, dialog)
+    for _ in range(2 * len(dialog.options) + 2):
+        if dialog.selected == option:
+            return dialog, seen
+        before, deadline = dialog.selected, time.monotonic() + _MOVES_WITHIN
+        await agent.press(agent.provider.move_keys(dialog, option)[:1], seen)
+        while dialog.selected == before and time.monotonic() < deadline:
+            await asyncio.sleep(KEY_GAP / 2)
+            dialog, seen = await _look(agent, dialog)
+    raise RefusedError(f"the selection would not move to option {option + 1}; nothing was chosen")
+
+
+async def _look(agent: Supervisor, dialog: Dialog) -> tuple[Dialog, Capture]:
+    seen = await agent.look()
+    current = agent.machine.dialogs.current
+    if not current or current.id != dialog.id or current.selected is None:
+        raise RefusedError("the dialog has changed or closed; nothing was chosen")
+    return current, seen
+
+
+async def _enter_text(agent: Supervisor, text: str, dialog: Dialog, seen: Capture) -> bool:
+    keys = agent.provider.confirm_keys(dialog)
+    if agent.provider.traits.submits_with_paste:
+        return await agent.pane.paste(text, keys, seen)
+    if not await agent.pane.paste(text, (), seen):
+        return False
+    await asyncio.sleep(3 * KEY_GAP)
+    return await agent.press(keys, await agent.look())
+
+
+async def _closed(agent: Supervisor, dialog: Dialog) -> Dialog:
+    deadline = time.monotonic() + _CLOSES_WITHIN
+    while agent.live and (current := agent.machine.dialogs.current) and current.id == dialog.id:
+        if time.monotonic() > deadline:
+            raise UnsettledError("the answer was typed, but the dialog still shows")
+        await asyncio.sleep(KEY_GAP / 4)
+        await agent.look()
+    return dialog

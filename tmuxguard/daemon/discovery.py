@@ -1,0 +1,144 @@
+"""Watches one tmux server: finds its agents, and notices when their panes go."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from pathlib import Path
+
+from tmuxguard.core.events import AgentFound
+from tmuxguard.daemon.context import Context
+from tmuxguard.daemon.journal import AgentRecord
+from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.process.identity import Process, ProcessTable, argv_of
+from tmuxguard.providers import all_providers
+from tmuxguard.providers.base import Provider
+from tmuxguard.tmux import own
+from tmuxguard.tmux.control_link import ControlLink
+from tmuxguard.tmux.link import Link, TmuxError
+from tmuxguard.tmux.listing import Listed, list_panes
+from tmuxguard.tmux.pane import Pane
+from tmuxguard.tmux.pipe_link import PipeLink
+
+# After a change, a pane is searched this many more times: a launcher takes a moment to launch.
+_SEARCHES = 3
+
+
+def new_agent_id() -> str:
+    return "a-" + secrets.token_hex(6)
+
+
+def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | None:
+    """The agent that has the pane's terminal, however many shells and launchers lead to it."""
+    for _, process in sorted(table.walk(root_pid), key=lambda found: found[0]):
+        argv = argv_of(process)
+        for provider in all_providers().values():
+            if provider.recognise(argv) and (agent := Process(process.pid)).has_terminal:
+                # One inside an editor's terminal, say, is in the foreground of another terminal.
+                return (provider, agent) if agent.terminal == Process(root_pid).terminal else None
+    return None
+
+
+class Server:
+    def __init__(self, context: Context, socket: str) -> None:
+        self.context, self.socket = context, socket
+        self.own = socket == str(context.instance.tmux_socket.resolve())
+        self.agents: dict[str, Supervisor] = {}
+        """By pane: the last agent that each has held."""
+        self.launching: set[str] = set()
+        self.link: Link = (
+            ControlLink(socket, f"={own.SESSION}")
+            if self.own
+            else PipeLink(socket, context.instance.run)
+        )
+        self._control: dict[str, ControlLink] = {}
+        self._searched: dict[str, tuple[tuple[int, str, int], int]] = {}
+        self._sweeping = asyncio.Lock()
+
+    async def sweep(self, *, thorough: bool = False) -> None:
+        """One listing. If `thorough`, every pane without an agent is searched for one."""
+        async with self._sweeping:
+            known = [agent for agent in self.agents.values() if agent.live]
+            panes = await self._list()
+            for agent in known:
+                await self._check(agent, panes)
+            vacant = [
+                pane
+                for pane in (panes or {}).values()
+                if not (pane.dead or pane.id in self.launching)
+                and not (pane.id in self.agents and self.agents[pane.id].live)
+                and not (self.own and pane.id == own.ANCHOR)
+            ]
+            self._searched = {p.id: self._searched[p.id] for p in vacant if p.id in self._searched}
+            if changed := [pane for pane in vacant if self._changed(pane) or thorough]:
+                self._search(changed)
+            for session in [s for s, link in self._control.items() if link.unused and not changed]:
+                self._control.pop(session).close()
+
+    def supervise(
+        self, record: AgentRecord, provider: Provider, process: Process, session: str | None = None
+    ) -> Supervisor:
+        assert record.pane
+        link = self.link
+        if session and not self.own and self.context.settings.link == "control":
+            link = self._control.setdefault(session, ControlLink(self.socket, session))
+        pane = Pane(link, record.pane, record.root_pid, self.context.instance.run)
+        agent = Supervisor(self.context, record, provider, process, pane)
+        self.context.workers[record.id] = self.agents[record.pane] = agent
+        agent.check_process()
+        if agent.live:
+            self.context.spawn(agent.run())
+        return agent
+
+    def add(
+        self, name: str, provider: Provider, process: Process, pane: Listed, agent_id: str
+    ) -> Supervisor:
+        record = AgentRecord(
+            *(agent_id, name, provider.name, process.cwd, self.own),
+            *(self.socket, pane.id, pane.pid, process.pid, process.started),
+        )
+        self.context.journal.record(record, None, AgentFound(cwd=record.cwd))
+        return self.supervise(record, provider, process, pane.session)
+
+    def close(self) -> None:
+        for link in (self.link, *self._control.values()):
+            if isinstance(link, ControlLink):
+                link.close()
+
+    async def _list(self) -> dict[str, Listed] | None:
+        """None if the server did not say."""
+        if not Path(self.socket).exists():
+            return None
+        try:
+            return await list_panes(self.link)
+        except TmuxError:
+            return None
+
+    async def _check(self, agent: Supervisor, panes: dict[str, Listed] | None) -> None:
+        pane = (panes or {}).get(agent.pane.id)
+        if pane and pane.pid == agent.pane.root_pid and not pane.dead:
+            agent.listed(pane)
+            if not pane.piped and not agent.pane.link.hears(pane.id):
+                await agent.listen_to_pane()
+            if not agent.process.announces_exit:
+                agent.check_process()
+        elif panes is not None:
+            agent.gone("the agent's pane closed")
+        elif agent.process.terminal is None:
+            agent.gone("the agent's tmux server has gone")
+
+    def _changed(self, pane: Listed) -> bool:
+        # A wrapper script stays the pane's command while it runs the agent, so output counts too.
+        stamp = (pane.pid, pane.command, pane.activity if pane.command.endswith("sh") else 0)
+        last, left = self._searched.get(pane.id, (None, 0))
+        left = _SEARCHES if stamp != last else max(0, left - 1)
+        self._searched[pane.id] = (stamp, left)
+        return left > 0
+
+    def _search(self, panes: list[Listed]) -> None:
+        table = ProcessTable()
+        for pane in panes:
+            if found := recognise(table, pane.pid):
+                provider, process = found
+                name = self.context.unique_name(f"{provider.name}@{pane.id[1:]}")
+                self.add(name, provider, process, pane, new_agent_id())

@@ -1,0 +1,277 @@
+"""The journal: every event, every turn and the agents being watched, in SQLite.
+
+What one step of a turn machine yields is one transaction, so a turn's end and its event stand or
+fall together. What cannot be written (a full disk) is kept, in order, and tried again.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tmuxguard.core.codec import decode, dumps
+from tmuxguard.core.errors import UnavailableError
+from tmuxguard.core.events import Completion, Event, decode_event
+from tmuxguard.core.reports import TurnInfo
+from tmuxguard.core.turn import Turn
+from tmuxguard.core.values import Origin, Phase
+from tmuxguard.daemon.pulse import Pulse
+
+FORMAT = 1
+"""A change to what is stored raises this, and adds the script that gets there to `_MIGRATIONS`."""
+
+_MIGRATIONS = {
+    1: """
+    CREATE TABLE agents (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE turns (
+        id TEXT NOT NULL UNIQUE, agent_id TEXT NOT NULL, agent TEXT NOT NULL,
+        provider TEXT NOT NULL, key TEXT UNIQUE, origin TEXT NOT NULL, phase TEXT NOT NULL,
+        created REAL NOT NULL, finished REAL, state TEXT NOT NULL, prompt TEXT,
+        n INTEGER PRIMARY KEY
+    );
+    CREATE INDEX turns_by_agent_id ON turns (agent_id);
+    CREATE INDEX turns_by_agent ON turns (agent);
+    CREATE INDEX turns_by_finish ON turns (finished);
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, type TEXT NOT NULL,
+        turn TEXT, body TEXT NOT NULL
+    );
+    CREATE INDEX events_by_turn ON events (turn);
+    CREATE UNIQUE INDEX one_completion ON events (turn) WHERE type = 'unified_completion';
+    """
+}
+_STATE = ("command", "bounds", "announced", "stopping", "conversation")
+# Rows are read and deleted in batches, so that no turn waits on a long listing or a clean-up.
+_BATCH = 500
+_BATCH_CHARACTERS = 1 << 20
+
+
+class JournalError(UnavailableError):
+    pass
+
+
+@dataclass(frozen=True)
+class AgentRecord:
+    """What it takes to find an agent again after a restart."""
+
+    id: str
+    name: str
+    provider: str
+    cwd: str
+    started: bool
+    server: str | None = None
+    pane: str | None = None
+    root_pid: int = 0
+    pid: int = 0
+    born: float = 0.0
+    exited: float | None = None
+
+
+def wall_clock(moment: float) -> float:
+    """The time of day at a moment of the monotonic clock, on which turn machines run."""
+    return moment + time.time() - time.monotonic()
+
+
+def monotonic(moment: float) -> float:
+    return moment - time.time() + time.monotonic()
+
+
+class Journal:
+    def __init__(self, path: Path, pulse: Pulse) -> None:
+        self.path = path
+        self.fault: JournalError | None = None
+        self._pulse = pulse
+        self._unwritten: list[tuple[AgentRecord, Event | Turn | None]] = []
+        with self._errors():
+            self._db = sqlite3.connect(path, timeout=1)
+            self._migrate()
+            self.seq: int = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+
+    def close(self) -> None:
+        self.flush()
+        self._db.close()
+
+    def record(self, agent: AgentRecord, *entries: Event | Turn | None) -> list[Event]:
+        """Write events, the state of turns and, for None, the agent. See `fault` for failure."""
+        events = []
+        for entry in entries:
+            if isinstance(entry, Event):
+                self.seq += 1
+                stamp: dict[str, Any] = {"seq": self.seq, "time": time.time(), "pane": agent.pane}
+                entry = replace(entry, agent=agent.name, provider=agent.provider, **stamp)
+                events.append(entry)
+            self._unwritten.append((agent, entry))
+        self.flush()
+        return events
+
+    def flush(self) -> None:
+        if not self._unwritten:
+            return
+        try:
+            with self._errors(), self._db:
+                for agent, entry in self._unwritten:
+                    self._write(agent, entry)
+        except JournalError as error:
+            self.fault = error
+        else:
+            self.fault, self._unwritten = None, []
+        self._pulse.fire()
+
+    def check(self) -> None:
+        """Raise unless all that has happened is on disk."""
+        self.flush()
+        if self.fault:
+            raise JournalError(*self.fault.args)
+
+    def agents(self) -> list[AgentRecord]:
+        rows = self._all("SELECT record FROM agents ORDER BY rowid")
+        return [decode(AgentRecord, json.loads(record)) for (record,) in rows]
+
+    def drop_agent(self, agent_id: str) -> None:
+        self.check()
+        with self._errors(), self._db:
+            self._db.execute("DELETE FROM agents WHERE id = ?", (agent_id,))
+
+    def open_turns(self, agent_id: str) -> list[Turn]:
+        names = ("id", "origin", "phase", "key", "prompt")
+        query = f"SELECT {', '.join(names)}, state FROM turns WHERE finished IS NULL"
+        turns = []
+        for *values, state in self._all(f"{query} AND +agent_id = ? ORDER BY n", agent_id):
+            turn = decode(Turn, dict(zip(names, values, strict=True)) | json.loads(state))
+            turn.began = monotonic(turn.began)
+            turns.append(turn)
+        return turns
+
+    def owner(self, turn_id: str) -> str | None:
+        """The id of the turn's agent; None if there is no such turn."""
+        return self._one("SELECT agent_id FROM turns WHERE id = ?", turn_id)  # type: ignore[no-any-return]
+
+    def keyed(self, key: str) -> TurnInfo | None:
+        return next(iter(self.turns(limit=1, key=key)), None)
+
+    def turns(self, limit: int, **equal: object) -> list[TurnInfo]:
+        """The last turns whose columns have these values, oldest first."""
+        where = " AND ".join(["1", *(f"{column} = ?" for column in equal)])
+        query = "SELECT id, agent, provider, created, phase, origin, prompt FROM turns"
+        rows = self._all(f"{query} WHERE {where} ORDER BY n DESC LIMIT ?", *equal.values(), limit)
+        return [
+            TurnInfo(
+                id=turn,
+                agent=agent,
+                provider=provider,
+                created=created,
+                phase=Phase(phase),
+                origin=Origin(origin),
+                prompt=prompt,
+                completion=self.completion(turn),
+            )
+            for turn, agent, provider, created, phase, origin, prompt in reversed(rows)
+        ]
+
+    def event(self, turn_id: str, kind: str) -> Event | None:
+        body = self._one("SELECT body FROM events WHERE turn = ? AND +type = ?", turn_id, kind)
+        return decode_event(json.loads(body)) if body else None
+
+    def completion(self, turn_id: str) -> Completion | None:
+        event = self.event(turn_id, Completion.type)
+        return event if isinstance(event, Completion) else None
+
+    def last_completion(self, agent_id: str) -> Completion | None:
+        """Of the turns that reached the agent."""
+        turns = self.turns(_BATCH // 10, agent_id=agent_id, phase=Phase.DONE)
+        ran = [t.completion for t in turns if t.completion and t.completion.duration]
+        return max(ran, key=lambda completion: completion.seq, default=None)
+
+    def events_after(self, seq: int) -> list[tuple[int, str]]:
+        """The next batch of events, as they are stored: JSON."""
+        batch, size = [], 0
+        with self._errors():
+            rows = self._db.execute("SELECT seq, body FROM events WHERE seq > ?", (seq,))
+            for row in rows:
+                batch.append(row)
+                if len(batch) >= _BATCH or (size := size + len(row[1])) > _BATCH_CHARACTERS:
+                    break
+            rows.close()
+        return batch
+
+    def forget(self, turn_id: str) -> None:
+        """Remove a finished turn, so that its text is in none of the files."""
+        self.check()
+        with self._errors():
+            with self._db:
+                self._delete([turn_id])
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def prune(self, before: float) -> bool:
+        """Drop one batch of what ended before then. Returns whether there may be more."""
+        old = self._all("SELECT id FROM turns WHERE finished < ? LIMIT ?", before, _BATCH)
+        oldest = "SELECT seq, time FROM events WHERE turn IS NULL ORDER BY seq LIMIT ?"
+        loose = [(seq,) for seq, moment in self._all(oldest, _BATCH) if moment < before]
+        with self._errors(), self._db:
+            self._delete(turn for (turn,) in old)
+            self._db.executemany("DELETE FROM events WHERE seq = ?", loose)
+        return _BATCH in (len(old), len(loose))
+
+    def _delete(self, turn_ids: Iterable[str]) -> None:
+        for turn_id in turn_ids:
+            self._db.execute("DELETE FROM events WHERE turn = ?", (turn_id,))
+            self._db.execute("DELETE FROM turns WHERE id = ?", (turn_id,))
+
+    def _write(self, agent: AgentRecord, entry: Event | Turn | None) -> None:
+        if entry is None:
+            self._db.execute("REPLACE INTO agents VALUES (?, ?)", (agent.id, dumps(agent)))
+        elif isinstance(entry, Event):
+            row = (entry.seq, entry.time, entry.type, entry.turn, dumps(entry))
+            self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", row)
+        else:
+            state = {name: getattr(entry, name) for name in _STATE}
+            now = time.time()
+            self._db.execute(
+                """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)
+                ON CONFLICT (id) DO UPDATE SET key = excluded.key, origin = excluded.origin,
+                    phase = excluded.phase, finished = excluded.finished, state = excluded.state,
+                    prompt = excluded.prompt""",
+                (
+                    *(entry.id, agent.id, agent.name, agent.provider),
+                    *(entry.key, entry.origin, entry.phase),
+                    *(now, now if entry.phase is Phase.DONE else None),
+                    dumps(state | {"began": wall_clock(entry.began)}),
+                    # An agent's record of a prompt can hold half a surrogate pair.
+                    entry.prompt and entry.prompt.encode(errors="replace").decode(),
+                ),
+            )
+
+    def _migrate(self) -> None:
+        found = self._one("PRAGMA user_version")
+        if found > FORMAT:
+            raise JournalError(
+                f"the journal {self.path} has format {found}, from a later tmuxguard; this one"
+                f" reads up to {FORMAT}. Upgrade, or set TMUXGUARD_HOME to another folder"
+            )
+        # NORMAL loses nothing when a process dies. A power cut ends tmux and the agents too.
+        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+            self._db.execute(f"PRAGMA {pragma}")
+        for version in range(found + 1, FORMAT + 1):
+            script = _MIGRATIONS[version]
+            self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT")
+
+    def _all(self, query: str, *parameters: object) -> list[Any]:
+        with self._errors():
+            return self._db.execute(query, parameters).fetchall()
+
+    def _one(self, query: str, *parameters: object) -> Any:
+        rows = self._all(query, *parameters)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise JournalError(f"cannot use the journal {self.path}: {error}") from error

@@ -1,0 +1,89 @@
+"""The daemon's life: open the journal, take up what the last one left, serve, and leave."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from tmuxguard.core.errors import GuardError
+from tmuxguard.daemon.context import Context
+from tmuxguard.daemon.fleet import Fleet
+from tmuxguard.daemon.journal import Journal
+from tmuxguard.daemon.pulse import Pulse
+from tmuxguard.daemon.server import MAX_REQUEST_BYTES, Service
+from tmuxguard.instance import Instance
+from tmuxguard.settings import load_settings
+from tmuxguard.tmux import own
+
+_CHORES_EVERY = 1.0
+_PRUNE_EVERY = 60.0
+
+
+class _Leaving(BaseException):
+    """Ends the task group, and with it every task of the daemon."""
+
+
+async def serve(instance: Instance, ready: Callable[[], None]) -> None:
+    settings, pulse, leaving = load_settings(instance.config, os.environ), Pulse(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, leaving.set)
+    for pattern in ("*.paste", "*.keeper", instance.socket.name):
+        for leftover in instance.run.glob(pattern):
+            leftover.unlink()
+
+    with closing(Journal(instance.journal, pulse)) as journal:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                fleet = Fleet(Context(instance, settings, journal, pulse, tasks))
+                fleet.restore()
+                service = Service(fleet, leaving.set)
+                listener = await asyncio.start_unix_server(
+                    service.accept, instance.socket, limit=MAX_REQUEST_BYTES, backlog=1024
+                )
+                fleet.context.spawn(fleet.context.files.run())
+                fleet.context.spawn(_chores(fleet, service, leaving.set))
+                ready()
+                await leaving.wait()
+                listener.close()
+                instance.socket.unlink(missing_ok=True)
+                raise _Leaving
+        except* _Leaving:
+            pass
+        fleet.close()
+        if not any(
+            w.record.started and w.record.pane and not w.record.exited for w in fleet.workers
+        ):
+            await asyncio.to_thread(own.kill_server, instance.tmux_socket)
+        await asyncio.sleep(0.01)  # lets the control client be collected
+
+
+async def _chores(fleet: Fleet, service: Service, leave: Callable[[], None]) -> None:
+    context = fleet.context
+    needed_at, pruned_at = time.monotonic(), -_PRUNE_EVERY
+    while True:
+        now = time.monotonic()
+        with suppress(GuardError):  # the next request tells its caller what is wrong
+            context.settings = load_settings(context.instance.config, os.environ)
+        try:
+            context.journal.flush()
+            context.files.refresh()
+            await fleet.tidy()
+            if now > pruned_at + min(_PRUNE_EVERY, context.settings.retention):
+                pruned_at = now
+                while context.journal.prune(time.time() - context.settings.retention):  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
+        except Exception as error:
+            logging.getLogger(__name__).warning("chores: %r", error)
+        watching = any(not worker.record.exited for worker in fleet.workers)
+        if watching or service.clients or context.runs or context.journal.fault:
+            needed_at = now
+        needed_at = max(needed_at, service.served_at)
+        # With its folder deleted, no client could ever reach this daemon again.
+        if now > needed_at + context.settings.idle_exit or not context.instance.socket.exists():
+            leave()
+        await asyncio.sleep(_CHORES_EVERY)

@@ -1,0 +1,74 @@
+"""When to capture a pane, and to read its agent's files. An idle, silent pane needs neither."""
+
+from __future__ import annotations
+
+import math
+
+from tmuxguard.core.machine import TurnMachine
+from tmuxguard.core.values import State
+from tmuxguard.core.witnesses import Activity
+
+# A capture waits for this much silence, so as not to catch a frame half drawn.
+QUIET = 0.005
+# A pane that never goes quiet is captured anyway, this much later.
+RESTLESS = 0.04
+# How often the agent's files are read while they are about to say something.
+EAGER = 0.004
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.output_at = self.looked_at = -math.inf
+        self.captures = 0
+        self._changed_at = self._wanted_at = math.inf
+
+    def changed(self, now: float) -> None:
+        self.output_at, self._changed_at = now, min(self._changed_at, now)
+
+    def want(self, now: float) -> None:
+        self._wanted_at = min(self._wanted_at, now)
+
+    def looking(self, now: float) -> None:
+        self.looked_at, self._changed_at, self._wanted_at = now, math.inf, math.inf
+        self.captures += 1
+
+    def look_due(self, machine: TurnMachine, now: float) -> float:
+        if machine.clock.look_at <= now:
+            self.want(machine.clock.look_at)
+        for_output = max(self._changed_at, self.looked_at + _pace(machine))
+        due = min(self._wanted_at, machine.clock.look_at, for_output)
+        return max(due, min(self.output_at + QUIET, due + RESTLESS))
+
+    def read_due(self, machine: TurnMachine, now: float) -> float:
+        """When to read the files without waiting for the watcher, which is some 20 ms behind."""
+        turn, pane = machine.turn, machine.pane
+        if turn is None:
+            unexplained = machine.clue or pane.verdict.state is State.BUSY
+            return now + 5 * EAGER if unexplained and now < pane.looked_at + 1 else math.inf
+        if not turn.tied and now < turn.began + 1:
+            return now + EAGER
+        if pane.signal.running:
+            ending_since = turn.marked_at if turn.end else pane.idle_since
+            expected = ending_since is not None and now < ending_since + 0.2
+        else:
+            ending_since = max(pane.calm_since, pane.idle_since or -1)
+            expected = not (turn.end and turn.end.firm) and now < ending_since + 0.5
+        if expected:
+            return now + EAGER
+        # With no signal, the frame that ends a turn is the first sign that its end is on disk.
+        heard = pane.signal.activity is not Activity.SILENT or self.output_at + QUIET <= now
+        return math.inf if heard else self.output_at + QUIET
+
+
+def _pace(machine: TurnMachine) -> float:
+    """The least time between the captures that output causes."""
+    turn, pane = machine.running, machine.pane
+    if turn is None or turn.stopping or machine.dialogs.current:
+        return 0.1
+    if pane.signal.activity is Activity.ASKING:
+        return 0.05
+    if turn.end or pane.signal.activity is Activity.RESTING:
+        awaited = pane.idle_since is None and pane.looked_at < turn.progress_at + 0.5
+        return 0.01 if awaited else 0.1
+    # The signal will tell of a dialog or an end, so looks are only for progress.
+    return 1.0 if pane.signal.running else 0.25

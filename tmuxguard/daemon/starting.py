@@ -1,0 +1,139 @@
+"""Starts an agent on tmuxguard's own server."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tmuxguard.core.errors import RefusedError, StartError, WaitTimeoutError
+from tmuxguard.core.text import format_duration
+from tmuxguard.core.values import Dialog, DialogKind, State
+from tmuxguard.daemon.answering import answer
+from tmuxguard.daemon.caller import Place
+from tmuxguard.daemon.discovery import Server, new_agent_id, recognise
+from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.process.identity import Process, ProcessTable, argv_of
+from tmuxguard.process.launch import LaunchError, launch
+from tmuxguard.providers.base import Provider
+from tmuxguard.tmux import own
+from tmuxguard.tmux.link import TmuxError, tmux_version
+from tmuxguard.tmux.listing import Listed
+
+_NAME = re.compile(r"(?!t-[0-9a-f]{12}\Z)\w[\w.-]{0,63}")
+# How long a wrapper may take to run the program that the provider knows.
+_WRAPPER = 5.0
+_ACCEPTS = re.compile(r"(?i)(yes|trust)\b")
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise RefusedError(
+            f"{name!r} cannot name an agent: use up to 64 letters, digits, '_', '.' and '-'"
+        )
+
+
+class Starter:
+    def __init__(self, server: Server) -> None:
+        self._server, self._context = server, server.context
+        self._ensuring = asyncio.Lock()
+        self.names: set[str] = set()
+        """Those of the agents that are being launched."""
+
+    def launch(
+        self, provider: Provider, name: str, args: Sequence[str], place: Place
+    ) -> asyncio.Future[Supervisor]:
+        """It is finished even if its caller goes away, so that no pane is left unknown."""
+
+        def release(_: object) -> None:
+            self.names.discard(name)
+            self._context.pulse.fire()
+
+        self.names.add(name)
+        launching = asyncio.ensure_future(self._launch(provider, name, args, place))
+        launching.add_done_callback(release)
+        return asyncio.shield(launching)
+
+    async def _launch(
+        self, provider: Provider, name: str, args: Sequence[str], place: Place
+    ) -> Supervisor:
+        agent_id = new_agent_id()
+        orders = place.orders(provider, provider.launch(args), agent_id, pane=True)
+        tmux_version()
+        self._context.journal.check()
+        server, opened = self._server, list[tuple[str, int]]()
+
+        async def open_window(argv: list[str]) -> tuple[str, int]:
+            opened.append(await own.open_window(server.link, name, argv))
+            server.launching.add(opened[0][0])
+            return opened[0]
+
+        try:
+            async with self._ensuring:
+                if not any(agent.live for agent in server.agents.values()):
+                    await asyncio.to_thread(own.ensure_server, self._context.instance.tmux_socket)
+            (pane, root_pid), keeper = await launch(orders, self._context.instance.run, open_window)
+            keeper.close()
+            process = await _agent_process(provider, Process(keeper.pid), root_pid)
+            process.cwd = place.cwd
+            listed = Listed(pane, "", root_pid, False, False, 0, False, False, "")
+            return server.add(name, provider, process, listed, agent_id)
+        except LaunchError:
+            for pane, root_pid in opened:
+                await own.close_window(server.link, pane, root_pid)
+            raise
+        finally:
+            server.launching.difference_update(pane for pane, _ in opened)
+
+
+async def _agent_process(provider: Provider, launched: Process, root_pid: int) -> Process:
+    deadline = time.monotonic() + _WRAPPER
+    while launched.handle and launched.alive and time.monotonic() < deadline:
+        if provider.recognise(argv_of(launched.handle)):
+            return Process(launched.pid)
+        await asyncio.sleep(0.025)
+        if (found := recognise(ProcessTable(), root_pid)) and found[0] is provider:
+            return found[1]
+    return launched
+
+
+async def until_ready(agent: Supervisor, *, trust: bool, timeout: float) -> None:
+    """Return when the agent is idle, at a dialog, or at work on a prompt from its arguments."""
+
+    def settled() -> bool:
+        turn = agent.machine.turn
+        states = (State.IDLE, State.BLOCKED, State.EXITED)
+        return agent.machine.state in states or bool(turn and turn.tied)
+
+    name = agent.record.name
+    try:
+        async with asyncio.timeout(timeout):
+            await agent.context.pulse.until(settled)
+            dialog = agent.machine.dialogs.current
+            if trust and dialog and not agent.machine.running and (option := _trusting(dialog)):
+                await answer(agent, option, dialog.id, as_text=False)
+                await agent.context.pulse.until(settled)
+    except TimeoutError:
+        raise WaitTimeoutError(
+            f"{name} is still {agent.machine.state} after {format_duration(timeout)}, and goes on"
+            f" running; see `tmuxguard peek {name}`"
+        ) from None
+    if not agent.live:
+        raise StartError(f"{name} exited before it was ready{await _last_words(agent)}")
+
+
+def _trusting(dialog: Dialog) -> str | None:
+    """The number of the option that trusts the folder. Where it stands differs by version."""
+    if dialog.kind is not DialogKind.TRUST:
+        return None
+    return next((str(n) for n, o in enumerate(dialog.options, 1) if _ACCEPTS.match(o)), None)
+
+
+async def _last_words(agent: Supervisor) -> str:
+    await asyncio.sleep(0.1)  # tmux is still reading them
+    with suppress(TmuxError):
+        lines = [line.strip() for line in await agent.pane.history() if line.strip()]
+        return ": " + " | ".join(lines[-6:]) if lines else ""
+    return ""

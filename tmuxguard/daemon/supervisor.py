@@ -1,0 +1,345 @@
+"""One retained agent's supervisor: feeds its turn machine, and does what the machine says."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from tmuxguard.core.errors import GuardError
+from tmuxguard.core.events import AgentExited, Blocked, Completion, Event, TurnStarted
+from tmuxguard.core.machine import TurnMachine
+from tmuxguard.core.messages import Gone, Input, NotTyped, Paste, Press, Stop, Store, Tick
+from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
+from tmuxguard.core.testimony import Look
+from tmuxguard.core.turn import Turn
+from tmuxguard.core.values import Hold, Origin, ProcessState, State, Status
+from tmuxguard.core.witnesses import Verdict
+from tmuxguard.daemon.context import Context
+from tmuxguard.daemon.journal import AgentRecord, monotonic, wall_clock
+from tmuxguard.daemon.observer import Observer
+from tmuxguard.daemon.pulse import Alarm
+from tmuxguard.process.identity import Process
+from tmuxguard.providers.base import ENTER, Provider
+from tmuxguard.providers.transcript import Search
+from tmuxguard.tmux.link import TmuxError
+from tmuxguard.tmux.listing import Listed
+from tmuxguard.tmux.pane import Capture, Pane
+
+# Keys that follow each other sooner than this may be read as one escape sequence.
+KEY_GAP = 0.06
+# How long a prompt that is not yet tied to a transcript keeps the same text from other panes.
+_TIES_WITHIN = 3.0
+_RETRY_AFTER = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(
+        self,
+        context: Context,
+        record: AgentRecord,
+        provider: Provider,
+        process: Process,
+        pane: Pane,
+    ) -> None:
+        self.context, self.record = context, record
+        self.provider, self.process, self.pane = provider, process, pane
+        self.signals, self.transcript = provider.signals(process), provider.transcript(process)
+        self.observer = Observer()
+        self.capture: Capture | None = None
+        self.blocked: Blocked | None = None
+        """The event that announced the latest dialog."""
+        self.last = context.journal.last_completion(record.id)
+        self.unseen = False
+        self.ending = False
+        """Set while its tree is being ended, which then reports the exit."""
+        self.cpu_before_turn = 0.0
+        self.keyboard = asyncio.Lock()
+        """Held from a look until the keys that it justifies have been pressed."""
+        self.taps: list[Callable[[Input, float], None]] = []
+        """Each is shown every input of the machine, and its time."""
+        self.machine = TurnMachine(
+            provider.traits,
+            time.monotonic(),
+            born=monotonic(process.started),
+            reported_until=monotonic(self.last.time) if self.last else -math.inf,
+            bounds=context.settings.bounds(),
+            open_turns=context.journal.open_turns(record.id),
+        )
+        self._since = time.time()
+        self._alarm = Alarm()
+        self._actions: deque[Paste | Press] = deque()
+        self._listed: Listed | None = None
+        self.info = self._describe()
+
+    @property
+    def live(self) -> bool:
+        return self.machine.state is not State.EXITED
+
+    @property
+    def open_turns(self) -> list[Turn]:
+        return self.machine.open_turns
+
+    async def run(self) -> None:
+        """Supervise until the agent has gone. All timers and observers end with this."""
+        try:
+            await self.listen_to_pane()
+            with self.process.on_exit(self.check_process):
+                while self.live:
+                    try:
+                        await self._attend()
+                    except Exception as error:  # a fault here must not leave turns open for ever
+                        log.warning(
+                            "%s: %r",
+                            self.record.name,
+                            error,
+                            exc_info=not isinstance(error, GuardError),
+                        )
+                        self.tell(Tick())
+                        self.observer.want(time.monotonic())
+                        await asyncio.sleep(_RETRY_AFTER)
+                        self.check_process()
+        finally:
+            self._alarm.cancel()
+            await self.pane.link.unlisten(self.pane.id, self)
+
+    async def listen_to_pane(self) -> None:
+        with suppress(TmuxError):
+            await self.pane.link.listen(self.pane.id, self.record.id, self)
+
+    def tell(self, *messages: Input) -> None:
+        """Step the machine, and journal all that it yields in one transaction."""
+        now, state = time.monotonic(), self.machine.state
+        entries: list[Event | Turn] = []
+        for message in messages:
+            for tap in self.taps:
+                tap(message, now)
+            for output in self.machine.step(message, now):
+                if isinstance(output, Event | Store):
+                    entries.append(output.turn if isinstance(output, Store) else output)
+                else:
+                    self._actions.append(output)
+        if self.machine.state is not state:
+            self._since = time.time()
+        for event in self.context.journal.record(self.record, *entries) if entries else ():
+            self._note(event)
+        self._publish()
+        self._alarm.ring_by(now if self._actions else self._next_due(now))
+
+    def stop_turn(self, turn_id: str, status: Status) -> None:
+        self.tell(Stop(turn_id, status))
+
+    def mark_seen(self) -> None:
+        self.unseen = False
+        self._publish()
+
+    # What the pane, the listing and the process tell us
+
+    def output(self, data: bytes) -> None:
+        now = time.monotonic()
+        self.observer.changed(now)
+        before = self.signals.current
+        self.signals.hear(data)
+        self._alarm.ring_by(self._next_due(now) if self.signals.current is before else now)
+
+    def missed(self) -> None:
+        self.signals.miss()
+        self.look_soon()
+
+    def look_soon(self) -> None:
+        self.observer.want(time.monotonic())
+        self._alarm.ring()
+
+    def listed(self, listed: Listed) -> None:
+        """Once a second: the slow check behind everything that is normally announced."""
+        before, self._listed = self._listed, listed
+        now, pane = time.monotonic(), self.machine.pane
+        # The listing's activity time, in whole seconds, stands in for output that we cannot hear.
+        unheard = not self.pane.link.hears(self.pane.id)
+        stirred = unheard and listed.activity + 1 >= wall_clock(self.observer.looked_at)
+        resumed = pane.obstacle is Hold.SUSPENDED and self.process.has_terminal
+        moved = before and (before.shut, before.command) != (listed.shut, listed.command)
+        at_rest = self.machine.state is State.IDLE and not (self.open_turns or self.info.background)
+        if stirred or resumed or moved:
+            self.look_soon()
+        elif not at_rest or now < self.observer.output_at + 5:
+            self._alarm.ring()
+        if listed.viewed and self.unseen:
+            self.mark_seen()
+
+    def check_process(self) -> None:
+        if not self.process.alive:
+            self.gone("the agent exited")
+
+    def gone(self, reason: str, survivors: Sequence[int] | None = None) -> None:
+        if not self.live or (self.ending and survivors is None):
+            return
+        with suppress(Exception):
+            self._read_witnesses()  # it may have finished its turn just before
+        self.tell(Gone(reason))
+        if not self.record.exited:
+            self.record = replace(self.record, exited=time.time())
+            exited = AgentExited(reason=reason, survivors=tuple(survivors or ()))
+            self.context.journal.record(self.record, exited, None)
+        self._alarm.ring()
+
+    # The loop
+
+    async def _attend(self) -> None:
+        self._read_witnesses()
+        if self.observer.look_due(self.machine, now := time.monotonic()) <= now or self._actions:
+            async with self.keyboard:
+                if not self._actions:
+                    await self.look()
+                while self._actions and self.live:
+                    await self._act(self._actions.popleft())
+        if self.machine.turn:
+            self.context.files.want(
+                self.signals.files() | self.transcript.files(), self._alarm.ring
+            )
+        if self.live:
+            await self._alarm.sleep(self._next_due(time.monotonic()))
+
+    def _next_due(self, now: float) -> float:
+        look = self.observer.look_due(self.machine, now)
+        return min(self.machine.clock.wake_at, look, self.observer.read_due(self.machine, now))
+
+    def _read_witnesses(self, *then: Input) -> None:
+        search = None
+        if clue := self.machine.clue:
+            screen = self.capture.screen.lines if self.capture else ()
+            search = Search(wall_clock(clue.since), clue.text, clue.path, screen, _Taken(self))
+        self.signals.poll()
+        self.tell(*self.transcript.read(search), *self.signals.changes(), *(then or [Tick()]))
+
+    async def look(self) -> Capture:
+        self.observer.looking(time.monotonic())
+        self.capture = capture = await self.pane.capture()
+        if self.process.has_terminal:
+            self.signals.see(capture.screen)
+            look = Look(self.provider.classify(capture.screen), capture.obstacle or self._twin())
+        else:  # the composer may still show, above the shell that now gets the keys
+            self.check_process()
+            look = Look(Verdict(State.UNKNOWN, "the agent is suspended"), Hold.SUSPENDED)
+        if self.live:
+            self._read_witnesses(look)
+        return capture
+
+    async def _act(self, action: Paste | Press) -> None:
+        assert self.capture  # the machine acts only on what it has seen
+        if isinstance(action, Paste):
+            await self._paste(action.turn, self.capture)
+        elif action is Press.INTERRUPT:
+            await self.press(self.provider.interrupt_keys, self.capture, anywhere=True)
+        else:
+            keys = (ENTER,) if action is Press.ENTER else self.provider.clear_keys
+            await self.press(keys, self.capture)
+
+    async def _paste(self, turn: Turn, seen: Capture) -> None:
+        # Unless the journal knows of the paste, a restart would repeat it.
+        if self.context.journal.fault:
+            self.tell(NotTyped(Hold.JOURNAL))
+            return
+        provider, prompt = self.provider, turn.prompt or ""
+        text = provider.as_command(prompt) if turn.command else provider.defuse(prompt)
+        try:
+            if not await self.pane.paste(text, [ENTER] * provider.traits.submits_with_paste, seen):
+                self.tell(NotTyped())
+        except OSError:
+            self.tell(NotTyped(Hold.JOURNAL))
+
+    async def press(self, keys: Sequence[str], seen: Capture, *, anywhere: bool = False) -> bool:
+        for n, key in enumerate(keys):
+            if n:
+                await asyncio.sleep(KEY_GAP)
+            guarded = self.process.has_terminal
+            if not (guarded and await self.pane.press([key], seen, anywhere=anywhere or n > 0)):
+                return False
+        return True
+
+    def _twin(self) -> Hold | None:
+        """Two untied panes that got the same text at once could not be told apart."""
+        queue = self.machine.delivery.queue
+        if not queue or self.machine.turn or not self.transcript.tied_by_text:
+            return None
+        recently = time.monotonic() - _TIES_WITHIN
+        for other in self.peers():
+            turn = other.machine.turn
+            untied = turn and turn.prompt and not turn.tied and turn.began > recently
+            if turn and untied and turn.squashed == queue[0].squashed:
+                return Hold.SAME_TEXT
+        return None
+
+    def peers(self) -> list[Supervisor]:
+        """The other live agents of the same provider."""
+        others = (w for w in self.context.workers.values() if isinstance(w, Supervisor))
+        return [s for s in others if s is not self and s.provider is self.provider and s.live]
+
+    # What clients see
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, Blocked):
+            self.blocked = event
+        elif isinstance(event, TurnStarted):
+            self.unseen, self.cpu_before_turn = False, self.process.cpu_seconds
+        elif isinstance(event, Completion) and event.duration:
+            self.last, self.unseen = event, event.status is not Status.CANCELLED
+            if "reply_from_screen" in event.evidence:  # its records, if they come, are no new turn
+                self.transcript.floor = event.time
+
+    def _publish(self) -> None:
+        if (info := self._describe()) != self.info:
+            self.info = info
+            self.context.pulse.fire()
+
+    def _describe(self) -> AgentInfo:
+        machine, record, last = self.machine, self.record, self.last
+        pane, queue = machine.pane, machine.delivery.queue
+        turn = machine.turn if machine.turn in machine.open_turns else None
+        turn = turn if turn and (turn.announced or turn.origin is Origin.SENT) else None
+        prompt = turn.prompt if turn else last and last.prompt
+        failed = bool(last and not turn and last.status is Status.FAILED)
+        return AgentInfo(
+            id=record.id,
+            name=record.name,
+            pane=record.pane,
+            server=record.server,
+            provider=record.provider,
+            cwd=record.cwd,
+            pid=record.pid,
+            started=record.started,
+            state=machine.state,
+            since=record.exited or self._since,
+            draft=self.live and bool(pane.verdict.draft) and not machine.typed,
+            background=self.live and (pane.signal.background or pane.verdict.background),
+            stalled=bool(turn and turn.stalled),
+            attention=machine.state is State.BLOCKED or self.unseen or (failed and self.live),
+            dialog=machine.dialogs.current,
+            queued=len(queue),
+            waiting_on=machine.delivery.hold if queue else None,
+            process_state=ProcessState.LIVE if self.live else ProcessState.EXITED,
+            foreground_turn=ForegroundTurn(
+                turn.id if turn else last.turn if last else None, bool(turn)
+            ),
+            last_prompt=prompt[:EXCERPT] if prompt else None,
+            last_reply=(last.error or last.reply)[:EXCERPT] if last else None,
+            last_status=last.status if last else None,
+        )
+
+
+class _Taken:
+    """The conversations that other panes are tied to, worked out only if someone asks."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+
+    def __contains__(self, conversation: object) -> bool:
+        tied = (peer.transcript.conversation for peer in self._supervisor.peers())
+        return any(other and other.id == conversation for other in tied)

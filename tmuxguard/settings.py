@@ -1,0 +1,75 @@
+"""Settings: one TOML file, with TMUXGUARD_* variables over it."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from tmuxguard.core.errors import RefusedError
+from tmuxguard.core.text import parse_duration
+from tmuxguard.core.turn import Bounds
+
+PREFIX = "TMUXGUARD_"
+
+
+def _setting(default: object, parse: Callable[[Any], object]) -> Any:
+    return field(default=default, metadata={"parse": parse})
+
+
+def _one_of(*choices: str) -> Callable[[object], object]:
+    def parse(value: object) -> object:
+        if value not in choices:
+            raise ValueError(f"{value!r} is not one of {', '.join(map(repr, choices))}")
+        return value
+
+    return parse
+
+
+@dataclass(frozen=True)
+class Settings:
+    ceiling: float = _setting(Bounds.patience, parse_duration)
+    stall_after: float = _setting(Bounds.stall_after, parse_duration)
+    retention: float = _setting(30 * 86400, parse_duration)
+    idle_exit: float = _setting(10 * 60, parse_duration)
+    link: str = _setting("pipe", _one_of("pipe", "control"))
+
+    def bounds(self, ceiling: float | None = None, stall_after: float | None = None) -> Bounds:
+        """A retained turn's bounds, given its own flags."""
+        return Bounds(stall_after or self.stall_after, self.ceiling, ceiling)
+
+
+def load_settings(path: Path, env: Mapping[str, str]) -> Settings:
+    parsers = {setting.name: setting.metadata["parse"] for setting in fields(Settings)}
+    given = [(key, value, f"{key} in {path}") for key, value in _read(path).items()]
+    for variable, value in env.items():
+        key = variable.removeprefix(PREFIX).lower()
+        # Other variables share the prefix, so only a near miss is taken for a mistake.
+        if (
+            variable.startswith(PREFIX)
+            and value
+            and difflib.get_close_matches(key, parsers, 1, 0.8)
+        ):
+            given.append((key, value, variable))
+
+    values = {}
+    for key, value, source in given:
+        if key not in parsers:
+            raise RefusedError(f"unknown setting {source}; the settings are {', '.join(parsers)}")
+        try:
+            values[key] = parsers[key](value)
+        except ValueError as error:
+            raise RefusedError(f"bad value for {source}: {error}") from None
+    return Settings(**values)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise RefusedError(f"cannot read the settings in {path}: {error}") from None
