@@ -216,6 +216,19 @@ def test_a_dialogs_kind(name, kind):
     assert verdict(name).dialog.kind is kind
 
 
+def test_a_command_taller_than_the_pane_can_still_be_answered():
+    dialog = verdict("claude/blocked__bash-taller-than-pane").dialog
+    assert (dialog.kind, dialog.options, dialog.selected) == (PERMISSION, ("Yes", "No"), 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["codex/blocked__approval_list_scrolled", "codex/blocked__approval_33"]
+)
+def test_a_list_whose_first_option_has_scrolled_off_cannot_be_answered_by_number(name):
+    dialog = verdict(name).dialog
+    assert (dialog.kind, dialog.selected) == (PERMISSION, None)
+
+
 def test_a_question_that_asks_for_trust_is_a_question():
     edits = [("Which colour?", "Trust this folder?"), ("2. Blue", "2. No, exit")]
     assert verdict("claude/blocked__question-120", *edits, plain=True).dialog.kind is QUESTION
@@ -416,6 +429,7 @@ def test_a_later_prompt_leaves_no_ending(name, last, echo):
     assert (shown.state, shown.ending) == (State.IDLE, None)
 
 
-@pytest.mark.parametrize("name", ["claude/idle__scrolled-up", "pi/idle__scrolled-up"])
-def test_a_screen_that_is_scrolled_up_has_no_ending(name):
-    assert verdict(name).ending is None
+def test_a_screen_that_is_scrolled_up_to_an_earlier_reply_has_no_ending():
+    bullet = ("  word552", "● word552")
+    assert verdict("claude/idle__scrolled-up", bullet, plain=True).ending is None
+    assert verdict("pi/idle__scrolled-up").ending is None

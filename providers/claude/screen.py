@@ -58,7 +58,7 @@ _SPINNER_TITLE = re.compile(r"[⠀-⣿◐◑] ")
 
 _KEY_HINT = re.compile(r"(?i)\b(esc|enter|ctrl\+\w) to (?!interrupt)|press enter")
 _LATER_OPTION = re.compile(rf"[\s{MARKS}]*+[2-9]\. ")
-_SCROLLS = re.compile(r"\s*+[↑↓] \d++ more")
+_SCROLLS = re.compile(r"\s*+[↑↓] \d++ more( above| below)?")
 _TABS = re.compile(r"\s*+(Ask( ·|  |$)|←?\s*+[☐☒])")
 _BUTTON = re.compile(rf"\s*+([{MARKS}])?\s*+(Next|Submit)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
@@ -201,7 +201,9 @@ def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
         return None
 
     menu, ticked = _menu(lines, screen.width)
-    if menu and any(_SCROLLS.match(line) for line in lines):  # its options change as it scrolls
+    beside = lines[max(menu.top - 1, 0) :] if menu and len(menu.options) > 1 else lines
+    if menu and (menu.scrolled or any(_SCROLLS.fullmatch(line) for line in beside)):
+        # Its options change as it scrolls, so none can be named.
         return Dialog(DialogKind.MENU, read_dialog(lines, None, asks_at=_title(lines)).question)
     if menu and len(menu.options) > 1 and (hinted or any(lines[: menu.top])):
         behind_draft = end < screen.bottom

@@ -182,11 +182,11 @@ def _dialog(screen: Screen) -> Dialog | None:
     lines = screen.lines[: screen.bottom]
     if is_rule(lines[last_block(lines)], screen):
         return None
-    menu = find_menu(lines, screen.width, plain=False)
+    menu = find_menu(lines, screen.width, plain=False, fewest=1)  # a small pane shows one
     if not menu or menu.selected is None or not _takes_the_keys(screen, menu):
         return None
     # Its text is indented, and starts two blank rows under the conversation's last block.
-    block = max((y for y in range(menu.top) if re.match(r"[^\w\s>]", lines[y])), default=-1)
+    block = max((y for y in range(menu.top) if re.match(r"[^\w\s>↑]", lines[y])), default=-1)
     starts = [y for y in paragraphs(lines[: menu.top], gap=2) if y > block] or [block + 1]
     # A command can hold such gaps too, and any words at all.
     asking = [y for y in starts if _APPROVAL.match(lines[y]) or _QUESTION.match(lines[y])]

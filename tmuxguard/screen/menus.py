@@ -45,11 +45,18 @@ class Menu:
     """One past its last row."""
     options: tuple[str, ...]
     selected: int | None
+    scrolled: bool = False
+    """Its first option is out of sight, so an option's index is not its number."""
 
 
-def find_menu(lines: Sequence[str], width: int, *, plain: bool = True) -> Menu | None:
-    """The last list of options in `lines`. Unless `plain`, only a numbered one counts."""
-    menu = _numbered(lines, width)
+def find_menu(
+    lines: Sequence[str], width: int, *, plain: bool = True, fewest: int = 2
+) -> Menu | None:
+    """The last list of options in `lines`. Unless `plain`, only a numbered one counts.
+
+    A numbered one must show at least `fewest` options.
+    """
+    menu = _numbered(lines, width, fewest)
     if menu and menu.selected is not None:
         return menu
     marked = _unnumbered(lines) if plain else None
@@ -76,7 +83,8 @@ def read_dialog(
     kind = kind or kind_of(question) or kind_of(f"{detail} {' '.join(options)}") or DialogKind.MENU
     takes_text = (n for n, label in enumerate(options) if _FREE_TEXT.match(label))
     text_option = next(takes_text, None) if kind in (DialogKind.QUESTION, DialogKind.PLAN) else None
-    return Dialog(kind, question, detail, options, menu.selected if menu else None, text_option)
+    selected = menu.selected if menu and not menu.scrolled else None
+    return Dialog(kind, question, detail, options, selected, text_option)
 
 
 def kind_of(text: str) -> DialogKind | None:
@@ -95,7 +103,7 @@ def unboxed(lines: Sequence[str]) -> list[str]:
     return [_SIDES.sub(r"\1 \2", line).rstrip() for line in lines]
 
 
-def _numbered(lines: Sequence[str], width: int) -> Menu | None:
+def _numbered(lines: Sequence[str], width: int, fewest: int) -> Menu | None:
     found = [(y, match) for y, line in enumerate(lines) if (match := _NUMBERED.match(line))]
     run = found[-1:]
     for y, match in reversed(found[:-1]):
@@ -105,7 +113,7 @@ def _numbered(lines: Sequence[str], width: int) -> Menu | None:
         if int(match["n"]) != int(below["n"]) - 1:
             break
         run.insert(0, (y, match))
-    if len(run) < 2:
+    if len(run) < fewest:
         return None
     options: list[str] = []
     selected, bottom = None, 0
@@ -121,7 +129,7 @@ def _numbered(lines: Sequence[str], width: int) -> Menu | None:
         if match["mark"]:
             selected = len(options)
         options.append(label.split("  ")[0])
-    return Menu(run[0][0], bottom, tuple(options), selected)
+    return Menu(run[0][0], bottom, tuple(options), selected, int(run[0][1]["n"]) > 1)
 
 
 def _unnumbered(lines: Sequence[str]) -> Menu | None:
