@@ -28,7 +28,14 @@ VERBS = {
     "events": "journal",
     "log": "journal",
     "explain": "explain",
+    "doctor": "doctor",
+    "dash": "dash",
+    "statusline": "statusline",
     "demo": "demo",
+    "record": "recording",
+    "replay": "recording",
+    "serve": "serve",
+    "mcp": "mcp",
     "daemon": "daemon",
 }
 INTERRUPTED = 130

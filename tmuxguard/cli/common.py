@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 
 from tmuxguard.client.blocking import Guard
+from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.codec import dumps
 from tmuxguard.core.text import MAX_PROMPT_BYTES, parse_duration, printable
 
@@ -20,6 +21,12 @@ class Options(NamedTuple):
 def guard() -> Guard:
     options: Options = click.get_current_context().obj
     return Guard(options.socket_path, socket_name=options.socket_name)
+
+
+def async_guards() -> list[AsyncGuard]:
+    """One for each machine that was named, or one for this machine."""
+    options: Options = click.get_current_context().obj
+    return [AsyncGuard(options.socket_path, socket_name=options.socket_name)]
 
 
 def example(*commands: str) -> str:

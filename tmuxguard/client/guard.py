@@ -40,6 +40,7 @@ class AsyncGuard:
         transport: Transport | None = None,
     ) -> None:
         server = user_server(socket_name, os.fspath(socket_path or ""), os.environ)
+        self.host: str | None = None
         self.channel = Channel(transport or Awaiting(), Instance(home), server)
 
     async def __aenter__(self) -> Self:

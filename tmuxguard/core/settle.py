@@ -6,6 +6,7 @@ not say that it runs. The better the witnesses that confirm the end, the closer 
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from tmuxguard.core.clock import Clock
@@ -16,7 +17,7 @@ from tmuxguard.core.witnesses import Activity, End, Traits
 
 # The gap between the two looks where the transcript has no end mark.
 ALONE = 1.0
-# The gap where the transcript says that the turn runs and only the screen says that it does not.
+# The gap where the screen shows an ending that the transcript has yet to record.
 DISPUTED = 10.0
 # How long the agent's own witnesses may say "over" with no idle composer in sight.
 BACKSTOP = 2.0
@@ -71,7 +72,10 @@ def _infer(
 
     if put_back and not told and traits.enters:  # otherwise it may never have left the composer
         return Outcome(End(Status.INTERRUPTED), signal), ALONE
-    if shown and told in (None, shown.status):
+    # A stream can be open and silent under a screen that looks finished, so against a transcript
+    # that says "running", a reply on the screen counts only with the signal behind it.
+    unbacked = turn.tied and not signal and shown and shown.status is Status.COMPLETED
+    if shown and told in (None, shown.status) and not unbacked:
         lagging = turn.tied and not told and shown.status is not Status.INTERRUPTED
         return Outcome(shown, (*signal, "reply_from_screen")), DISPUTED if lagging else ALONE
     if told and told is not Status.COMPLETED:
@@ -84,5 +88,5 @@ def _infer(
     unsure = End(Status.UNCONFIRMED, error="the agent is idle, and no witness says how it ended")
     if not turn.tied or signal:
         return Outcome(unsure, signal), ALONE
-    # A draft can hide the only sign of a stream that is still open.
-    return Outcome(unsure, signal), float("inf") if verdict.draft else DISPUTED
+    # A draft can hide the only sign of an open stream. Without one, give up once it has stalled.
+    return Outcome(unsure, signal), math.inf if verdict.draft else turn.bounds.stall_after + ALONE
