@@ -1,0 +1,57 @@
+"""The pytest plugin. Every pytest run loads it, so the fixtures import what they need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from tmuxguard.client.blocking import Agent, Guard
+
+
+@pytest.fixture
+def tmuxguard_instance() -> Iterator[Guard]:
+    """A Guard with its own daemon, journal and tmux servers, which all end with the test.
+
+    The environment points there too, so `Guard()`, `tmuxguard` and `tmux` in the code under test
+    reach none of your real agents.
+    """
+    from tmuxguard.client.scratch import scratch_guard
+    from tmuxguard.settings import PREFIX, Settings
+
+    with pytest.MonkeyPatch.context() as patch:
+        for setting in fields(Settings):
+            patch.delenv(PREFIX + setting.name.upper(), raising=False)
+        with scratch_guard() as guard:
+            patch.setenv("TMUXGUARD_HOME", str(guard.channel.instance.home))
+            patch.setenv("TMUX", f"{guard.channel.server},0,0")
+            patch.delenv("TMUX_PANE", raising=False)
+            yield guard
+
+
+@pytest.fixture
+def demo_agent(tmuxguard_instance: Guard, tmp_path_factory: pytest.TempPathFactory) -> Agent:
+    """An idle stand-in agent named `demo`, which needs no account. `work N` takes N seconds."""
+    return tmuxguard_instance.start("demo", name="demo", cwd=tmp_path_factory.mktemp("demo"))
+
+
+class _ShortName:
+    @pytest.fixture
+    def guard(self, tmuxguard_instance: Guard) -> Guard:
+        """An isolated tmuxguard.Guard: `tmuxguard_instance` by a shorter name."""
+        return tmuxguard_instance
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    # Of two plugins' fixtures the later wins, and `-p yours` loads before this one does.
+    if not any(_offers_guard(plugin) for plugin in pluginmanager.get_plugins()):
+        pluginmanager.register(_ShortName(), "tmuxguard-guard")
+
+
+def _offers_guard(plugin: object) -> bool:
+    members = getattr(plugin, "__dict__", {}).values()
+    fixtures = (member for member in members if type(member) is type(demo_agent))
+    return hasattr(plugin, "guard") or any(getattr(one, "name", "") == "guard" for one in fixtures)
