@@ -75,8 +75,8 @@ class Chats(Transcript):
         self._before = dict(self._files("*"))
         self._looked = False
 
-    def folders(self) -> set[Path]:
-        return {self._tail.path.parent} if self._tail else set()
+    def files(self) -> set[Path]:
+        return {self._tail.path} if self._tail else set()
 
     def read(self, search: Search | None) -> list[Mark]:
         marks = list(self._drain())
@@ -111,7 +111,9 @@ class Chats(Transcript):
             if before and before.st_mtime < since and end <= before.st_size:
                 break
             if (text := _prompt_in(record)) is not None:
-                return squash(text) == squash(search.text) if search.text else search.shows(text)
+                if search.text:
+                    return squash(text) == squash(search.text)
+                return search.path == str(path) or search.shows(text)
             end = offset
         return False
 

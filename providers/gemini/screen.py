@@ -5,7 +5,7 @@
      ⠋ Thinking... (esc to cancel, 1s)    the activity row, indented by one column at most
     ──────────────────────────────────
      Shift+Tab to accept edits
-    ▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄    half blocks, or rules, or in older versions a box
+    ▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄    half blocks, blank rows, rules, or once a box
      > the composer, drawn just like a past prompt
     ▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀▀
      folder      sandbox      model       the footer
@@ -31,23 +31,26 @@ _SHELL_MODES = ("!", "(r:)")
 # Its colour is the theme's, so only its words and its two leading spaces tell it from a draft.
 _PLACEHOLDER = re.compile(r"  (Type your (message|shell)|Press '(Esc|i)' for)[^\n]*(\n[^\n]*)?")
 _FOLDED = re.compile(r"\[Pasted Text: [^\]]*\]")
-_CONVERSATION = re.compile(r"[✦ℹ✕⚠>]| ?[╰│▀▄]")
-_SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?] \S")
+_CONVERSATION = re.compile(r"[✦ℹ✕⚠]| ?[>╰│▀▄]")
+_SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@] \S")
 _RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'")
 _BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
+_SCROLL_BAR = re.compile(r"(?<=[ │╮╯▄▀])[█▄▀]$")
+_BROWSED = " ❯ "
 _SCROLL_MARKS = ("▲", "▼")
 # Under a dialog, older versions keep a spinner and the footer.
 _ROWS_UNDER_A_DIALOG = 5
+_STATUS_ROWS = 4
 
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
         return Verdict(State.STARTING, "nothing is drawn")
-    lines = screen.lines[: screen.bottom]
+    lines = [_SCROLL_BAR.sub("", line).rstrip() for line in screen.lines[: screen.bottom]]
     box = _composer(lines)
     if box is None:
-        if dialog := _dialog(lines, screen.width):
+        if dialog := _dialog(lines, screen.width) or _browser(lines):
             return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
         return Verdict(State.UNKNOWN, "no composer")
 
@@ -66,30 +69,47 @@ def classify(screen: Screen) -> Verdict:
     )
     if activity := next(filter(_is_activity, beside), None):
         return replace(verdict, state=State.BUSY, why=f"activity row {activity.strip()!r}")
-    if not draft and not _PLACEHOLDER.search(lines[top + 1]) and screen.styled:
+    if not draft and not _PLACEHOLDER.search(lines[top + 1]):
         return replace(verdict, state=State.UNKNOWN, why="the composer is half drawn")
     return replace(verdict, ending=_ending(lines[:end]))
 
 
 def _composer(lines: Sequence[str]) -> tuple[int, int] | None:
-    """The edges above and below the composer."""
-    edges = [y for y, line in enumerate(lines) if _EDGE.fullmatch(line)]
-    if len(edges) < 2:
+    """The rows above and below the composer. A past prompt has more than a footer under it."""
+    box = _between_edges(lines) or _between_blank_rows(lines)
+    if box is None:
         return None
-    top, bottom = edges[-2:]
-    first = unboxed(lines[top + 1 : top + 2])[0]
-    if not _PROMPT.match(first) or first.lstrip().startswith(("?", "●")):
-        return None
-    # A past prompt has a reply, a spinner or nothing under it, and a dead composer has a shell.
+    top, bottom = box
     below = [line for line in lines[bottom + 1 :] if line]
-    boxed = lines[top + 1].startswith("│")
-    if boxed and not (first.lstrip()[0] in ">!*(" and below):  # a tool's box
-        return None
     if any(_CONVERSATION.match(line) or _is_activity(line[:3]) for line in below[:1]):
         return None
-    if not boxed and any(line[0] != " " for line in below):
+    if lines[top + 1].startswith("│"):  # the oldest footers start in column 0
+        return box if below else None
+    if any(line[0] != " " or line.startswith(_BROWSED) for line in below):
         return None
-    return (top, bottom) if below or _PLACEHOLDER.search(first) else None
+    ruled = any(line.startswith("─") for line in lines[max(0, top - _STATUS_ROWS) : top + 1])
+    return box if ruled or (below and lines[top]) or _PLACEHOLDER.search(lines[top + 1]) else None
+
+
+def _between_edges(lines: Sequence[str]) -> tuple[int, int] | None:
+    edges = [y for y, line in enumerate(lines) if _EDGE.fullmatch(line)][-2:]
+    if len(edges) < 2:
+        return None
+    top, bottom = edges
+    prompt = _PROMPT.match(unboxed([lines[top + 1]])[0])
+    # The boxes of tools and dialogs start with a glyph too.
+    if not prompt or (lines[top + 1].lstrip()[0] == "│" and prompt["mode"][0] not in ">!*("):
+        return None
+    return top, bottom
+
+
+def _between_blank_rows(lines: Sequence[str]) -> tuple[int, int] | None:
+    """Without true colour, the edges are shaded rows. A draft can hold blank rows of its own."""
+    starts = [y for y in range(1, len(lines)) if re.match(r" [>!*]( |$)", lines[y])]
+    if not starts or lines[(top := starts[-1] - 1)]:
+        return None
+    bottom = max((y for y in range(top + 1, len(lines)) if not lines[y]), default=len(lines))
+    return None if any(line[:3].strip() for line in lines[top + 2 : bottom]) else (top, bottom)
 
 
 def _draft(rows: Sequence[str]) -> str:
@@ -153,8 +173,11 @@ def _dialog(lines: Sequence[str], width: int) -> Dialog | None:
     inside = unboxed(unboxed(lines[top : bottom + 1]))
     inside = ["" if line.strip() in _SCROLL_MARKS else line for line in inside]
     hints = [y for y, line in enumerate(inside) if _KEY_HINT.search(line)]
-    menu = find_menu(inside, width - 2)
-    if any(line.strip() == "Answer Questions" for line in inside[:2]):
+    asks = any(line.strip() == "Answer Questions" for line in inside[:2])
+    # Two marks are two lists, and the screen does not say which of them has the keys.
+    one_list = sum(line.lstrip().startswith("●") for line in inside) == 1
+    menu = find_menu(inside, width - 2, plain=one_list and not asks)
+    if asks:
         header = inside[1 : menu.top if menu else hints[-1] if hints else None]
         return _question(read_dialog(header, menu, DialogKind.QUESTION), [inside[y] for y in hints])
     if menu and menu.selected is not None:
@@ -165,6 +188,13 @@ def _dialog(lines: Sequence[str], width: int) -> Dialog | None:
         asks_at = max((y for y, line in enumerate(header) if line), default=0)
         return read_dialog(header, menu, DialogKind.PERMISSION, asks_at=asks_at)
     return read_dialog(inside[: hints[-1]], None) if hints else None
+
+
+def _browser(lines: Sequence[str]) -> Dialog | None:
+    """A marked list with no box around it, as `/resume` draws."""
+    rows = [line for line in lines[_conversation_end(lines) :] if line]
+    marked = any(line.startswith(_BROWSED) for line in rows)
+    return Dialog(DialogKind.MENU, rows[0].strip().partition("  ")[0]) if marked else None
 
 
 def _question(dialog: Dialog, hints: Sequence[str]) -> Dialog:

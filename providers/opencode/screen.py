@@ -41,7 +41,7 @@ _MENU_TITLE = re.compile(r"(?<!\S)(?P<title>[A-Z]\S*+(?: \S++){0,8}+) {2,}+esc(?
 _KEY_HINT = re.compile(r"\b(enter|esc)\b|⇆|↑↓")
 _CLOSING = re.compile(r" *▣ ")
 _TOOK = re.compile(r"· \d[\d.hms ]*s$")
-_SIDEBAR_FROM, _SIDEBAR = 121, 42
+_SIDEBAR_FOOT = re.compile(r"  \S OpenCode \S+$")
 # A menu leaves what lies behind it no brighter than this, in any channel.
 _DIMMED = 0x70
 _FOOTER_ROWS = 6
@@ -88,9 +88,8 @@ def _without_sidebar(screen: Screen) -> Sequence[str]:
     edge = next((found for line in reversed(lines) if (found := _EDGE.match(line))), None)
     if edge and "▀" in edge[0]:
         return [_up_to(line, edge.end() + 1) for line in lines]
-    cut = [_up_to(line, screen.width - _SIDEBAR - 1) for line in lines]
-    gap = all(not line[len(left) :][:2].strip() for line, left in zip(lines, cut, strict=True))
-    return cut if gap and screen.width >= _SIDEBAR_FROM else lines
+    foot = _SIDEBAR_FOOT.search(lines[-1])
+    return [_up_to(line, foot.start()) for line in lines] if foot else lines
 
 
 def _up_to(line: str, column: int) -> str:

@@ -40,8 +40,8 @@ class Sessions(Transcript):
         self._activity: object = None
         self._found: tuple[object, list[_Found]] = (None, [])
 
-    def folders(self) -> set[Path]:
-        return {self._database.path.parent} if self.conversation else set()
+    def files(self) -> set[Path]:
+        return {Path(f"{self._database.path}-wal")} if self.conversation else set()
 
     def read(self, search: Search | None) -> list[Mark]:
         if not (search or self.conversation or self.following):
