@@ -82,6 +82,7 @@ class Agent:
     answer = _blocking(AsyncAgent.answer)
     interrupt = _blocking(AsyncAgent.interrupt)
     peek = _blocking(AsyncAgent.peek)
+    screens = _iterating(AsyncAgent.screens)
     stop = _blocking(AsyncAgent.stop)
 
 
@@ -94,20 +95,28 @@ class Guard:
         *,
         socket_name: str | None = None,
         home: StrPath | None = None,
+        host: str | None = None,
+        remote_program: str | None = None,
     ) -> None:
         self._inner = AsyncGuard(
-            socket_path, socket_name=socket_name, home=home, transport=Blocking()
+            socket_path,
+            socket_name=socket_name,
+            home=home,
+            host=host,
+            remote_program=remote_program,
+            transport=Blocking(),
         )
-        self.channel = self._inner.channel
+        self.host, self.channel = host, self._inner.channel
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        self.channel.close()
 
     agents = _blocking(AsyncGuard.agents)
     watch = _iterating(AsyncGuard.watch)
+    branches = _iterating(AsyncGuard.branches)
     agent = _wrapping(AsyncGuard.agent, Agent)
     start = _wrapping(AsyncGuard.start, Agent)
     send = _wrapping(AsyncGuard.send, Turn)

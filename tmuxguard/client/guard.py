@@ -29,6 +29,9 @@ class AsyncGuard:
 
     `socket_path` and `socket_name` choose the user's tmux server, as tmux's -S and -L do. `home`
     chooses an instance, as TMUXGUARD_HOME does.
+
+    `host` reaches another machine through ssh. Paths and the environment are then that machine's,
+    and `remote_program` is the command that runs tmuxguard there.
     """
 
     def __init__(
@@ -37,17 +40,25 @@ class AsyncGuard:
         *,
         socket_name: str | None = None,
         home: StrPath | None = None,
+        host: str | None = None,
+        remote_program: str | None = None,
         transport: Transport | None = None,
     ) -> None:
-        server = user_server(socket_name, os.fspath(socket_path or ""), os.environ)
-        self.host: str | None = None
-        self.channel = Channel(transport or Awaiting(), Instance(home), server)
+        self.host, transport = host, transport or Awaiting()
+        if host is None:
+            server = user_server(socket_name, os.fspath(socket_path or ""), os.environ)
+            self.channel = Channel(transport, Instance(home), server)
+        else:
+            from tmuxguard.client.remote import RemoteChannel
+
+            choice = {"socket_name": socket_name, "socket_path": socket_path, "home": home}
+            self.channel = RemoteChannel(transport, host, remote_program, choice)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        self.channel.close()
 
     async def agents(self, *, start_daemon: bool = True) -> list[AgentInfo]:
         """Every agent and headless run, as `ls` lists them."""
@@ -59,9 +70,16 @@ class AsyncGuard:
 
     async def watch(self) -> AsyncGenerator[list[AgentInfo], None]:
         """The listing, now and whenever it changes."""
+        known: dict[str, tuple[Json, AgentInfo]] = {}  # decoding is slow, and most rows stay
         async with aclosing(self.channel.stream("watch", dict)) as listings:
             async for rows in listings:
-                yield [decode(AgentInfo, row) for row in rows]
+                same = {r["id"]: was for r in rows if (was := known.get(r["id"])) and was[0] == r}
+                known = {r["id"]: same.get(r["id"]) or (r, decode(AgentInfo, r)) for r in rows}
+                yield [info for _, info in known.values()]
+
+    def branches(self) -> AsyncGenerator[dict[str, str], None]:
+        """The git branch of each agent's directory that has one, now and whenever they change."""
+        return self.channel.stream("branches", dict)
 
     async def agent(self, agent: str) -> AsyncAgent:
         """An agent by name, or by a target on the user's tmux server."""
@@ -277,6 +295,10 @@ class AsyncAgent:
     async def peek(self, *, styled: bool = False, seen: bool = True) -> str:
         """The pane's screen. Unless `seen` is false, its last turn no longer asks for attention."""
         return str(await self._call("peek", agent=self._id, styled=styled, seen=seen))
+
+    def screens(self) -> AsyncGenerator[str, None]:
+        """The styled screen, now and as it changes, until the agent exits. Marks nothing seen."""
+        return self._guard.channel.stream("screens", lambda: {"agent": self._id})
 
     async def stop(self, *, force: bool = False) -> None:
         """End the agent and all that it started. In a turn, that takes `force`."""

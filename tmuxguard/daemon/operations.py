@@ -20,7 +20,7 @@ from tmuxguard.core.reports import AgentInfo, DaemonInfo, Explanation, TurnInfo
 from tmuxguard.core.text import clean_prompt, refusal
 from tmuxguard.core.turn import Bounds, Turn
 from tmuxguard.core.values import Dialog, Origin, Phase, Status
-from tmuxguard.daemon import answering, explain, starting, stopping
+from tmuxguard.daemon import answering, branches, explain, preview, starting, stopping
 from tmuxguard.daemon.caller import Caller, Place
 from tmuxguard.daemon.context import Worker
 from tmuxguard.daemon.discovery import new_agent_id
@@ -29,7 +29,6 @@ from tmuxguard.daemon.headless import Run
 from tmuxguard.daemon.journal import AgentRecord
 from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.providers import get_provider
-from tmuxguard.tmux.link import TmuxError
 
 _TURN_ID = re.compile(r"t-[0-9a-f]{12}")
 _BEGAN = time.time()
@@ -115,15 +114,18 @@ class Operations:
 
     async def peek(self, agent: str, styled: bool, seen: bool) -> str:
         found = await self._fleet.retained(agent, self._caller.server)
-        try:
-            screen = (await found.pane.capture()).screen
-        except TmuxError:
-            if found.live or not found.capture:
-                raise
-            screen = found.capture.screen
+        screen = await preview.screen_of(found)
         if seen:
             found.mark_seen()
         return screen.capture if styled else screen.text
+
+    async def screens(self, agent: str) -> AsyncIterator[str]:
+        async for screen in preview.follow(await self._fleet.retained(agent, self._caller.server)):
+            yield screen
+
+    async def branches(self) -> AsyncIterator[dict[str, str]]:
+        async for found in branches.follow(self._context):
+            yield found
 
     async def answer(self, agent: str, option: str, dialog: str | None, as_text: bool) -> Dialog:
         found = await self._fleet.retained(agent, self._caller.server)
@@ -164,8 +166,7 @@ class Operations:
             return earlier
         if not found.live or found.machine.closing:
             raise refusal(f"{found.record.name} has exited")
-        if not command:
-            found.provider.defuse(prompt)
+        (found.provider.as_command if command else found.provider.defuse)(prompt)  # may refuse
         self._journal.check()
         bounds = self._caller.settings.bounds(ceiling, stall_after)
         queued = Turn(turn, prompt=prompt, command=command, key=key, bounds=bounds)

@@ -23,7 +23,7 @@ from tmuxguard.core.witnesses import Verdict
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal import AgentRecord, monotonic, wall_clock
 from tmuxguard.daemon.observer import Observer
-from tmuxguard.daemon.pulse import Alarm
+from tmuxguard.daemon.pulse import Alarm, Pulse
 from tmuxguard.process.identity import Process
 from tmuxguard.providers.base import ENTER, Provider
 from tmuxguard.providers.transcript import Search
@@ -53,6 +53,8 @@ class Supervisor:
         self.provider, self.process, self.pane = provider, process, pane
         self.signals, self.transcript = provider.signals(process), provider.transcript(process)
         self.observer = Observer()
+        self.stirred = Pulse()
+        """Fires when the screen may have changed."""
         self.capture: Capture | None = None
         self.blocked: Blocked | None = None
         """The event that announced the latest dialog."""
@@ -145,6 +147,7 @@ class Supervisor:
     def output(self, data: bytes) -> None:
         now = time.monotonic()
         self.observer.changed(now)
+        self.stirred.fire()
         before = self.signals.current
         self.signals.hear(data)
         self._alarm.ring_by(self._next_due(now) if self.signals.current is before else now)
@@ -154,6 +157,7 @@ class Supervisor:
         self.look_soon()
 
     def look_soon(self) -> None:
+        self.stirred.fire()
         self.observer.want(time.monotonic())
         self._alarm.ring()
 
@@ -184,6 +188,7 @@ class Supervisor:
         with suppress(Exception):
             self._read_witnesses()  # it may have finished its turn just before
         self.tell(Gone(reason))
+        self.stirred.fire()
         if not self.record.exited:
             self.record = replace(self.record, exited=time.time())
             exited = AgentExited(reason=reason, survivors=tuple(survivors or ()))
