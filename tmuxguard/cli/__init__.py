@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import tmuxguard
-from tmuxguard.cli.common import Options, example
-from tmuxguard.core.errors import GuardError
+from tmuxguard.cli.common import LOCAL, Options, example
+from tmuxguard.core.errors import GuardError, RefusedError
 from tmuxguard.core.text import printable
 
 # Each verb's module is imported only when it is used: start-up is most of a short command's time.
@@ -31,14 +31,35 @@ VERBS = {
     "doctor": "doctor",
     "dash": "dash",
     "statusline": "statusline",
+    "notify": "notify",
     "demo": "demo",
     "record": "recording",
     "replay": "recording",
     "serve": "serve",
     "mcp": "mcp",
     "daemon": "daemon",
+    "completion": "completion",
+    "relay": "relay",
 }
+SEVERAL_HOSTS = ("ls", "dash")
+# These look at this machine's files or installation, or serve this machine's programs.
+THIS_MACHINE_ONLY = ("doctor", "demo", "record", "replay", "serve", "mcp", "completion", "relay")
 INTERRUPTED = 130
+
+
+def _add_hosts(ctx: click.Context, _: click.Parameter, hosts: tuple[str, ...]) -> None:
+    if ctx.obj:
+        ctx.obj = ctx.obj._replace(hosts=ctx.obj.hosts + hosts)
+
+
+_MORE_HOSTS = click.Option(
+    ["--host"],
+    multiple=True,
+    metavar="HOST",
+    callback=_add_hosts,
+    expose_value=False,
+    help=f"A machine to show, by ssh. Repeat it for more; `{LOCAL}` is this one.",
+)
 
 
 class Verbs(click.Group):
@@ -51,6 +72,12 @@ class Verbs(click.Group):
         verb: click.Command = getattr(
             importlib.import_module(f"{__name__}.{VERBS[cmd_name]}"), cmd_name
         )
+        if cmd_name in SEVERAL_HOSTS and _MORE_HOSTS not in verb.params:
+            verb.params.append(_MORE_HOSTS)
+        if ctx.resilient_parsing:
+            from tmuxguard.cli.completion import offer_names
+
+            offer_names(verb)
         return verb
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -70,11 +97,19 @@ class Verbs(click.Group):
 )
 @click.option("-L", "socket_name", metavar="NAME", help="Your tmux server, by name.")
 @click.option("-S", "socket_path", metavar="PATH", help="Your tmux server, by its socket.")
+@click.option("--host", "hosts", multiple=True, metavar="HOST", help="Another machine, by ssh.")
+@click.option("--remote-program", metavar="COMMAND", help="How to run tmuxguard on HOST.")
 @click.version_option(tmuxguard.__version__, prog_name="tmuxguard")
 @click.pass_context
-def main(ctx: click.Context, socket_name: str | None, socket_path: str | None) -> None:
+def main(ctx: click.Context, /, **given: Any) -> None:
     """Send follow-ups to coding agents that live in tmux, and get exactly one true completion.
 
     An AGENT is a name from `ls`, or a target on your tmux server such as %3 or work:1.0.
     """
-    ctx.obj = Options(socket_name, socket_path)
+    ctx.obj = options = Options(**given)
+    verb = ctx.invoked_subcommand
+    if verb not in SEVERAL_HOSTS and options.only_host() != LOCAL and verb in THIS_MACHINE_ONLY:
+        raise RefusedError(
+            f"`{verb}` works only on the machine where it runs;"
+            f" use `ssh {options.only_host()} tmuxguard {verb}`"
+        )

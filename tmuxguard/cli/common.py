@@ -3,30 +3,56 @@
 from __future__ import annotations
 
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import click
 
 from tmuxguard.client.blocking import Guard
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.codec import dumps
+from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.text import MAX_PROMPT_BYTES, parse_duration, printable
+
+G = TypeVar("G", Guard, AsyncGuard)
+
+LOCAL = "local"
+"""This machine's name among hosts."""
 
 
 class Options(NamedTuple):
     socket_name: str | None
     socket_path: str | None
+    hosts: tuple[str, ...] = ()
+    remote_program: str | None = None
+
+    def only_host(self) -> str:
+        if len(set(self.hosts)) > 1:
+            raise RefusedError("only `ls` and `dash` take several hosts")
+        return self.hosts[0] if self.hosts else LOCAL
+
+    def connect(self, kind: type[G], host: str) -> G:
+        return kind(
+            self.socket_path,
+            socket_name=self.socket_name,
+            host=None if host == LOCAL else host,
+            remote_program=self.remote_program,
+        )
+
+
+def global_options() -> Options:
+    given: Options = click.get_current_context().obj
+    return given
 
 
 def guard() -> Guard:
-    options: Options = click.get_current_context().obj
-    return Guard(options.socket_path, socket_name=options.socket_name)
+    options = global_options()
+    return options.connect(Guard, options.only_host())
 
 
 def async_guards() -> list[AsyncGuard]:
-    """One for each machine that was named, or one for this machine."""
-    options: Options = click.get_current_context().obj
-    return [AsyncGuard(options.socket_path, socket_name=options.socket_name)]
+    """One for each machine that was named, or one for this machine, whose `host` is None."""
+    options = global_options()
+    return [options.connect(AsyncGuard, host) for host in dict.fromkeys(options.hosts or [LOCAL])]
 
 
 def example(*commands: str) -> str:

@@ -8,12 +8,16 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tmuxguard.client.transport import Connection, Transport, setting_variables, start_daemon
 from tmuxguard.core import errors
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.instance import Instance, installation
+
+if TYPE_CHECKING:
+    from tmuxguard.client.viewing import View
+    from tmuxguard.core.reports import AgentInfo
 
 # A daemon that goes away this many times running, each time at once, will not stay.
 _TRIES = 5
@@ -30,6 +34,7 @@ class NotRunningError(errors.UnavailableError):
 class Channel:
     def __init__(self, transport: Transport, instance: Instance, server: str) -> None:
         self.transport, self.instance, self.server = transport, instance, server
+        self._peer, self._log = "the daemon", str(instance.log)
 
     async def call(self, op: str, *, once: bool = False, start: bool = True, **args: object) -> Any:
         """`once` is for a request that must not be repeated if its answer is lost."""
@@ -51,6 +56,15 @@ class Channel:
             raise errors.RefusedError("the current directory no longer exists") from None
         os.umask(umask := os.umask(0o077))
         return {"cwd": folder, "env": dict(os.environ), "umask": umask}
+
+    def view(self, agent: AgentInfo) -> View:
+        """The command that takes a person from here to the agent's pane."""
+        from tmuxguard.client.viewing import view_command
+
+        return view_command(agent)
+
+    def close(self) -> None:
+        """Drop what is kept between requests. The channel stays usable."""
 
     async def daemon_gone(self) -> None:
         """Return when no daemon holds the instance's lock."""
@@ -84,10 +98,10 @@ class Channel:
                             return
             if once and "restarting" not in reply:
                 raise errors.UnsettledError(
-                    f"the daemon went away during `{op}`; see `tmuxguard ls`"
+                    f"{self._peer} went away during `{op}`; see `tmuxguard ls`"
                 )
             tries = tries + 1 if time.monotonic() < began + _AT_ONCE else 0
-        raise errors.UnavailableError(f"the daemon keeps going away; see {self.instance.log}")
+        raise errors.UnavailableError(f"{self._peer} keeps going away; see {self._log}")
 
     def _request(self, op: str, args: Json, *, start: bool) -> bytes:
         about = {"server": self.server, "env": setting_variables()}
@@ -108,7 +122,7 @@ class Channel:
             except OSError as error:
                 raise errors.UnavailableError(f"cannot reach {path}: {error.strerror}") from error
             await self.transport.offload(lambda: start_daemon(self.instance))
-        raise errors.UnavailableError(f"the daemon does not start; see {self.instance.log}")
+        raise errors.UnavailableError(f"the daemon does not start; see {self._log}")
 
 
 async def _receive(connection: Connection, timeout: float | None) -> Json:
@@ -120,6 +134,8 @@ async def _receive(connection: Connection, timeout: float | None) -> Json:
             "the timeout passed, and the daemon does not answer"
         ) from None
     reply: Json = json.loads(line) if line.endswith(b"\n") else {}
+    if reply.get("error") == NotRunningError.__name__:  # from a relay
+        raise NotRunningError(reply["message"])
     if "error" in reply:
         raise getattr(errors, reply["error"], errors.GuardError)(reply["message"])
     return reply

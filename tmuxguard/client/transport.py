@@ -7,8 +7,10 @@ them to their end with no loop, and without importing asyncio, which takes longe
 from __future__ import annotations
 
 import os
+import select
 import socket
 import sys
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -26,8 +28,8 @@ _DAEMON_VARIABLES = (
     *("LC_CTYPE", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "TERMINFO"),
     *("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"),
 )
-_NOT_SETTINGS = ("TMUXGUARD_TOKEN", "TMUXGUARD_AGENT")
-_MAX_LINE_BYTES = 1 << 30
+_NOT_SETTINGS = ("TMUXGUARD_TOKEN", "TMUXGUARD_AGENT", "TMUXGUARD_REMOTE_PROGRAM")
+MAX_LINE_BYTES = 1 << 30
 
 
 class Connection(Protocol):
@@ -45,6 +47,11 @@ class Transport(Protocol):
     async def offload(self, work: Callable[[], T]) -> T:
         """Run something that blocks."""
 
+    async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
+        """Whether the socket can be read, or written, before the timeout."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
 
 class Blocking:
     async def connect(self, path: str) -> Connection:
@@ -52,6 +59,14 @@ class Blocking:
 
     async def offload(self, work: Callable[[], T]) -> T:
         return work()
+
+    async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
+        poller = select.poll()
+        poller.register(sock, select.POLLOUT if writing else select.POLLIN)
+        return bool(poller.poll(1000 * timeout))
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
 
 
 class _BlockingConnection:
@@ -81,12 +96,30 @@ class Awaiting:
     async def connect(self, path: str) -> Connection:
         import asyncio
 
-        return _AwaitingConnection(*await asyncio.open_unix_connection(path, limit=_MAX_LINE_BYTES))
+        return _AwaitingConnection(*await asyncio.open_unix_connection(path, limit=MAX_LINE_BYTES))
 
     async def offload(self, work: Callable[[], T]) -> T:
         import asyncio
 
         return await asyncio.to_thread(work)
+
+    async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
+        import asyncio
+
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        (loop.add_writer if writing else loop.add_reader)(sock, ready.set)
+        try:
+            await asyncio.wait_for(ready.wait(), timeout)
+        except TimeoutError:
+            pass
+        finally:
+            (loop.remove_writer if writing else loop.remove_reader)(sock)
+        return ready.is_set()
+
+    async def sleep(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
 
 
 class _AwaitingConnection:

@@ -1,0 +1,15 @@
+"""`relay`, which `--host` runs on the other machine."""
+
+from __future__ import annotations
+
+import asyncio
+
+import click
+
+from tmuxguard.client.relay import serve
+
+
+@click.command(hidden=True)
+def relay() -> None:
+    """Pass requests from standard input to the daemon. This is the far end of `--host`."""
+    asyncio.run(serve())
