@@ -21,6 +21,7 @@ import select
 import signal
 import sys
 import tempfile
+import termios
 import time
 import tty
 from collections.abc import Generator
@@ -69,12 +70,12 @@ class Terminal:
         self.selected = 0
 
     def run(self) -> None:
-        tty.setraw(0)
+        self.take_terminal()
+        signal.signal(signal.SIGCONT, lambda *_: self.take_terminal())
         resized, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake)
         signal.signal(signal.SIGWINCH, lambda *_: None)
-        self.write("\x1b[?1049h\x1b[?2004h")
         self.report("idle")
         decoder, pending = codecs.getincrementaldecoder("utf-8")("replace"), ""
         while True:
@@ -92,6 +93,10 @@ class Terminal:
                 self.press(key[0], pasted=key[1])
             if self.script and not self.asking and time.monotonic() >= self.until:
                 self.advance()
+
+    def take_terminal(self) -> None:
+        tty.setraw(0, termios.TCSANOW)
+        os.write(1, b"\x1b[?1049h\x1b[?2004h")
 
     def press(self, key: str, pasted: str | None) -> None:
         if key == "\x1b" and self.script:

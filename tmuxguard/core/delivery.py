@@ -28,6 +28,8 @@ class Delivery:
         """When a turn last ran."""
         self.leftover: tuple[Turn, float] | None = None
         """A turn that we ended, whose prompt is ours to clear if it shows, and until when."""
+        self.answered: Turn | None = None
+        """A turn whose dialog was answered through us. If that ends it, nobody is at the keys."""
         self._traits = traits
         self._pause: tuple[Hold | None, float] = (None, -1.0)
 

@@ -21,7 +21,19 @@ from tmuxguard.core import delivery
 from tmuxguard.core.clock import Clock
 from tmuxguard.core.dialogs import DialogTracker
 from tmuxguard.core.events import Blocked, StateChanged, TurnQueued, TurnStarted
-from tmuxguard.core.messages import Gone, Input, NotTyped, Output, Paste, Press, Send, Stop, Store
+from tmuxguard.core.messages import (
+    Answered,
+    Closing,
+    Gone,
+    Input,
+    NotTyped,
+    Output,
+    Paste,
+    Press,
+    Send,
+    Stop,
+    Store,
+)
 from tmuxguard.core.settle import ALONE, said_to_be_over, settle
 from tmuxguard.core.testimony import Look, Testimony
 from tmuxguard.core.text import squash
@@ -78,7 +90,6 @@ class TurnMachine:
         self.running: Turn | None = None
         self.conversation: Conversation | None = None
         self.closing = False
-        """Set when the agent is about to be stopped: nothing more is typed."""
         self.clock = Clock(now, look_at=now)
         """Its `wake_at` and `look_at` say when the machine wants a Tick and a Look."""
         self._traits, self._bounds, self._new_id = traits, bounds, new_id
@@ -173,6 +184,10 @@ class TurnMachine:
                 self._untype(hold, now)
             case Stop(turn_id, status):
                 self._stop(turn_id, status, now)
+            case Answered():
+                self.delivery.answered = self.turn
+            case Closing():
+                self.closing = True
             case Gone(reason):
                 self._exit(reason)
 
@@ -410,11 +425,13 @@ class TurnMachine:
             self.running = None
             self.delivery.free_since = self._reported_until = now
             self._presses, self._pressed_at = 0, -math.inf
-            for ours in self._joined:
-                ours.reply, ours.usage, ours.conversation = turn.reply, None, turn.conversation
-                self._report(ours, outcome if turn.tied and ours.steered else _LOST)
+            for joined in self._joined:
+                joined.reply = turn.reply if joined.steered else ""
+                joined.conversation = turn.conversation
+                self._report(joined, outcome if joined.steered else _LOST)
             self._joined.clear()
-            if status is Status.INTERRUPTED and not turn.stopping:
+            ours = turn.stopping or turn is self.delivery.answered
+            if status is Status.INTERRUPTED and not ours:
                 self.delivery.pause(Hold.PERSON, now + delivery.AFTER_ESCAPE)
             elif status is not Status.COMPLETED and turn.origin is Origin.SENT:
                 self.delivery.leftover = (turn, now + delivery.PUT_BACK)

@@ -33,6 +33,16 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class Answered:
+    """We have chosen an option of the open dialog."""
+
+
+@dataclass(frozen=True)
+class Closing:
+    """The agent is about to be stopped, so nothing more is typed."""
+
+
+@dataclass(frozen=True)
 class Gone:
     """The agent's process, its pane or its server is no more."""
 
@@ -44,7 +54,7 @@ class Tick:
     """Only time has passed."""
 
 
-Input = Look | Signal | Mark | Send | NotTyped | Stop | Gone | Tick
+Input = Look | Signal | Mark | Send | NotTyped | Stop | Answered | Closing | Gone | Tick
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,17 @@ MAX_PROMPT_BYTES = 1 << 20
 
 # ESC can end a bracketed paste early, and Ctrl-C and its kin act even inside one.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNDECODED = re.compile(r"[\ud800-\udfff]")
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400
 
 
 def clean_prompt(text: str, *, pasted: bool = True) -> str:
     """The prompt without a BOM and with LF line ends, or a refusal that names the cause."""
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError as error:
-        raise refusal(f"the text is not valid UTF-8 at character {error.start + 1}") from None
-    if size > MAX_PROMPT_BYTES:
+    if len(text[: MAX_PROMPT_BYTES + 1].encode(errors="replace")) > MAX_PROMPT_BYTES:
         raise refusal(f"the text is over the limit of 1 MB ({MAX_PROMPT_BYTES:,} bytes)")
+    if found := _UNDECODED.search(text):
+        raise refusal(f"the text is not valid UTF-8 at character {found.end()}")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if pasted and (found := _CONTROL.search(text)):
         line = text.count("\n", 0, found.start()) + 1

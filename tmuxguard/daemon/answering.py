@@ -7,6 +7,7 @@ import time
 
 from tmuxguard.core.dialogs import choose
 from tmuxguard.core.errors import RefusedError, UnsettledError
+from tmuxguard.core.messages import Answered
 from tmuxguard.core.text import clean_prompt
 from tmuxguard.core.values import Dialog
 from tmuxguard.daemon.supervisor import KEY_GAP, Supervisor
@@ -43,6 +44,7 @@ async def answer(agent: Supervisor, reply: str, dialog_id: str | None, *, as_tex
             pressed = await _enter_text(agent, text, dialog, seen)
         if not pressed:
             raise RefusedError(f"{agent.record.name}'s pane took no keys; nothing was chosen")
+        agent.tell(Answered())
         return await _closed(agent, dialog)
 
 

@@ -36,9 +36,11 @@ class Place:
         """Refuses what could not be launched."""
         if not Path(self.cwd).is_dir():
             raise RefusedError(f"there is no directory {self.cwd}")
-        program = launch.argv[0]
-        if not shutil.which(program, path=self.env.get("PATH", os.defpath)):
-            raise RefusedError(f"{program} is not on the PATH; install it first")
+        folders = self.env.get("PATH", os.defpath).split(os.pathsep)
+        path = os.pathsep.join(str(Path(self.cwd, folder)) for folder in folders)
+        if not (program := shutil.which(launch.argv[0], path=path)):
+            raise RefusedError(f"{launch.argv[0]} is not on the PATH; install it first")
         env = {k: v for k, v in self.env.items() if k not in (*_TERMINAL, *launch.unset)}
         env |= launch.env | {"PWD": self.cwd, MARK: agent_id}
-        return Orders(launch.argv, env, self.cwd, self.umask, pane, provider.shared_processes)
+        shared = provider.shared_processes
+        return Orders(program, launch.argv, env, self.cwd, self.umask, pane, shared)

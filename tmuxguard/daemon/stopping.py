@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 
 from tmuxguard.core.errors import RefusedError, UnsettledError
+from tmuxguard.core.messages import Closing
 from tmuxguard.core.values import Phase, Status
 from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.process.identity import Process
@@ -25,7 +26,7 @@ async def stop(agent: Supervisor, *, force: bool) -> None:
     if agent.live:
         if agent.info.foreground_turn.busy and not force:
             raise RefusedError(f"{agent.record.name} is in a turn; pass --force to stop it anyway")
-        agent.machine.closing = True
+        agent.tell(Closing())
         tree = tree_of(agent)
         await asyncio.to_thread(tree.members)  # before the interrupt makes orphans of its tools
         if (turn := agent.machine.turn) and turn.phase is not Phase.DONE:

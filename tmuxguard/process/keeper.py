@@ -34,18 +34,20 @@ if TYPE_CHECKING:
 MARK = "TMUXGUARD_AGENT"
 """The variable that holds the agent's id, for all that it starts to inherit."""
 
-_PR_SET_CHILD_SUBREAPER = 36
+_SUBREAPER = 36  # PR_SET_CHILD_SUBREAPER
 _FROM_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
 # Where orphans cannot be adopted, they are remembered from a look this often.
 _SNAPSHOT_EVERY = 1.0
 
 
+def _adopt_orphans() -> bool:
+    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_SUBREAPER, 1, 0, 0, 0)
+
+
 class Keeper:
     def __init__(self, line: socket.socket, orders: dict[str, Any]) -> None:
         self._line, self._orders = line, orders
-        self._adopts = sys.platform == "linux" and not ctypes.CDLL(None).prctl(
-            _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0
-        )
+        self._adopts = _adopt_orphans()
         self._tree: Tree | None = None
         self._pid = 0
         self._exit: int | None = None
@@ -56,6 +58,10 @@ class Keeper:
             signal.signal(number, lambda *_: None)
 
     def run(self) -> int:
+        if self._adopts and not self._orders["terminal"]:
+            if keeper := os.fork():
+                return self._stand_by(keeper)
+            _adopt_orphans()
         if error := self._spawn():
             self._tell(error=error)
             return 127
@@ -77,6 +83,13 @@ class Keeper:
             self._tree = Tree(psutil.Process(), self._orders["shared"], inherited)
         return self._tree
 
+    def _stand_by(self, keeper: int) -> int:
+        """Inherit the tree if the keeper is killed, and end it. Either of the two may die."""
+        if os.WIFSIGNALED(os.waitpid(keeper, 0)[1]):
+            self._tell(survivors=self.tree.end())
+            self._reap()
+        return 0
+
     def _spawn(self) -> str:
         """Start the agent. Returns why that failed, if it did."""
         argv, env = self._orders["argv"], self._orders["env"]
@@ -92,7 +105,7 @@ class Keeper:
                 for number in (signal.SIGTTOU, signal.SIGPIPE, signal.SIGXFSZ):
                     signal.signal(number, signal.SIG_DFL)
                 os.umask(self._orders["umask"])
-                os.execvpe(argv[0], argv, env)
+                os.execve(self._orders["program"], argv, env)
             except (OSError, ValueError) as error:
                 os.write(report, f"cannot run {argv[0]}: {error}".encode(errors="replace"))
             finally:

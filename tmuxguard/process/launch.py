@@ -26,6 +26,7 @@ class LaunchError(RefusedError):
 
 @dataclass(frozen=True)
 class Orders:
+    program: str
     argv: Sequence[str]
     env: dict[str, str]
     cwd: str

@@ -43,6 +43,8 @@ async def list_panes(link: Link) -> dict[str, Listed]:
 
 async def panes_of(link: Link, target: str) -> list[str]:
     """The ids of the panes in a session, a window or a pane. Empty if there is no such thing."""
+    if not target.strip("=:."):  # tmux would take it for whichever pane was last used
+        return []
     session, colon, rest = target.partition(":")
     if session[:1] not in ("", "%", "@", "$", "="):
         session = "=" + session  # or a mistyped name would match a session by its prefix

@@ -1,0 +1,118 @@
+"""Follow-ups to live agents: one completion each, with the exact reply, from the right file."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.real import core, kinds, providers, replies
+from tests.rig import eventually
+
+
+@providers()
+@kinds
+def test_each_follow_up_completes_once_with_its_exact_reply(rig, provider, kind):
+    agent = getattr(rig, kind)(provider)
+    lookalike = r"```py\n    x = 1\n```\n\n✻ Baking… (3s · esc to interrupt)\n• Working\n%end 1 2 1"
+    scripts = {
+        f"say {lookalike}": lookalike.replace(r"\n", "\n"),
+        r"say first\n\n | pause 2 | shell sleep 1 | say last": "last",
+        "fail 500 1 | say retried": "retried",
+    }
+    for script, reply in scripts.items():
+        done = rig.send(agent, f"<<{script}>>")
+        assert (done["exit"], done["reply"]) == (0, reply)
+        assert "transcript" in done["evidence"] and done["conversation"]
+    assert rig.send(agent, "<<words 1500 1>>")["reply"].count("word") == 1500
+    time.sleep(1.5)
+    assert replies(rig)[:-1] == list(scripts.values())
+    row = rig.row(agent)
+    assert (row["state"], row["process_state"]) == ("idle", "live")
+    assert row["foreground_turn"]["busy"] is False
+    assert rig.tmux(agent, "list-clients", "-F#{client_control_mode}") == "1\n" * (kind == "start")
+
+
+@providers()
+def test_two_panes_in_one_directory_keep_their_own_conversations(rig, provider):
+    panes = [rig.adopt(provider), rig.adopt(provider)]
+    same = [rig.submit(pane, "<<pause 1 | say same>>") for pane in panes]
+    conversations = [rig.wait(turn)["conversation"] for turn in same]
+    assert len(set(conversations)) == 2
+    slow = rig.submit(panes[0], "<<pause 2 | say slow>>")
+    assert rig.send(panes[1], "<<say quick>>")["reply"] == "quick"
+    assert (rig.wait(slow)["reply"], rig.wait(slow)["conversation"]) == ("slow", conversations[0])
+
+
+@providers()
+def test_a_persons_turn_completes_also_if_it_began_before_the_pane_was_found(rig, provider):
+    pane = rig.adopt(provider)
+    rig.run("daemon", "stop")
+    rig.type(pane, "found running <<pause 5 | say one>>", "Enter")
+    eventually(rig.prompts)
+    eventually(rig.events)
+    rig.until(pane, state="idle")
+    rig.type(pane, "<<say two>>", "Enter")
+    eventually(lambda: len(rig.events()) == 2)
+    ended = [(e["origin"], e["prompt"].strip(), e["reply"]) for e in rig.events()]
+    assert ended == [
+        ("human", "found running <<pause 5 | say one>>", "one"),
+        ("human", "<<say two>>", "two"),
+    ]
+
+
+@core
+def test_commands_end_and_a_new_conversation_is_followed(rig, provider):
+    pane, new = rig.adopt(provider), "/clear" if provider == "claude" else "/new"
+    first = rig.send(pane, "<<say one>>")
+    for command in ("/compact", new):
+        done = rig.send(pane, command, "--command")
+        assert done["type"] == "unified_completion" and done["reply"] != "one"
+        assert done["status"] == "completed" or (provider, command) == ("pi", "/compact")
+    second = rig.send(pane, "<<say two>>")
+    rig.type(pane, new, "Enter")
+    time.sleep(1.5)
+    rig.type(pane, "<<pause 1 | say three>>", "Enter")
+    eventually(lambda: len(rig.events()) >= 5)
+    third = rig.events()[4]
+    assert (second["reply"], third["reply"]) == ("two", "three")
+    assert len({done["conversation"] for done in (first, second, third)}) == 3
+
+
+@core
+def test_a_resumed_conversation_replays_no_old_completion(rig, provider):
+    first = rig.send(rig.start(provider), "<<say one>>")
+    rig.run("stop", "worker")
+    flag = {"claude": "--resume", "codex": "resume", "pi": "--session"}[provider]
+    second = rig.send(rig.start(provider, args=[flag, first["conversation"]]), "<<say two>>")
+    assert (replies(rig), second["conversation"]) == (["one", "two"], first["conversation"])
+
+
+@providers()
+def test_a_turn_survives_the_daemon(rig, provider):
+    pane = rig.adopt(provider)
+    turns = [rig.submit(pane, "<<words 40 2 | say A>>"), rig.submit(pane, "<<say B>>")]
+    eventually(rig.prompts)
+    rig.daemon().kill()
+    time.sleep(3)
+    assert [rig.wait(turn)["reply"][-1] for turn in turns] == ["A", "B"]
+    assert ([event["turn"] for event in rig.events()], len(rig.prompts())) == (turns, 2)
+
+
+@core
+@pytest.mark.parametrize("damage", ["truncate", "replace", "half a line"])
+def test_a_damaged_transcript_gives_no_wrong_reply(rig, provider, damage):
+    pane = rig.adopt(provider)
+    rig.send(pane, "<<say one>>")
+    path = Path(rig.event("explain", pane)["transcript"])
+    turn = rig.submit(pane, "<<pause 2 | say two>>")
+    eventually(lambda: path.read_text().count("say two"))
+    time.sleep(0.3)
+    if damage == "replace":
+        path.with_suffix(".new").write_bytes(path.read_bytes())
+        path.with_suffix(".new").replace(path)
+    else:
+        with path.open("w" if damage == "truncate" else "a") as file:
+            file.write("" if damage == "truncate" else '{"type": "cut sho')
+    assert rig.wait(turn)["reply"] == "two"
+    assert rig.send(pane, "<<say three>>")["reply"] == "three"
+    assert replies(rig) == ["one", "two", "three"]

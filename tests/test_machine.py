@@ -1,0 +1,333 @@
+"""The turn machine in virtual time, one rule at a time."""
+
+import math
+
+import pytest
+
+from tmuxguard.core.events import Blocked, Completion, TurnStalled, TurnStarted
+from tmuxguard.core.machine import TurnMachine
+from tmuxguard.core.messages import Gone, NotTyped, Paste, Press, Send, Stop, Tick
+from tmuxguard.core.testimony import Look
+from tmuxguard.core.turn import Bounds, Turn
+from tmuxguard.core.values import Dialog, DialogKind, Hold, Origin, State, Status
+from tmuxguard.core.witnesses import (
+    Activity,
+    CommandDone,
+    End,
+    Progress,
+    Prompt,
+    Signal,
+    Steer,
+    Traits,
+    Verdict,
+)
+
+WORKING, RESTING = Signal(Activity.WORKING), Signal(Activity.RESTING)
+DIALOG = Dialog(DialogKind.PERMISSION, "Run it?", "rm x", ("Yes", "No"), 0)
+BUSY = Verdict(State.BUSY, "spinner", composer=True)
+ASKING = Verdict(State.BLOCKED, "dialog", dialog=DIALOG)
+NO_MATCH = Verdict(State.UNKNOWN, "no composer")
+
+
+def idle(draft="", content=0, ending=None):
+    return Verdict(State.IDLE, "idle", composer=True, draft=draft, content=content, ending=ending)
+
+
+class Pane:
+    """Gives the machine the looks and ticks that it asks for, of whatever the screen shows."""
+
+    def __init__(self):
+        self.now, self.look, self.out, self.looks = 100.0, Look(idle()), [], 0
+        self.machine = TurnMachine(Traits(flicker=0.02), self.now, born=0)
+        self.wait(1)
+
+    def tell(self, *messages):
+        for message in messages:
+            self.looks += isinstance(message, Look)
+            self.out += self.machine.step(message, self.now)
+
+    def show(self, verdict, obstacle=None):
+        self.look = Look(verdict, obstacle)
+        self.tell(self.look)
+
+    def wait(self, seconds):
+        until = self.now + seconds
+        while (due := min((clock := self.machine.clock).look_at, clock.wake_at)) <= until:
+            self.now = max(self.now + 1e-6, due)
+            self.tell(self.look if clock.look_at <= self.now else Tick())
+        self.now = until
+
+    def send(self, text="hi", **fields):
+        turn = Turn(f"t-{len(self.out)}", prompt=text, **fields)
+        self.tell(Send(turn))
+        self.wait(0.001)
+        return turn
+
+    def begin(self, text="hi", **fields):
+        turn = self.send(text, **fields)
+        self.tell(WORKING, Prompt(text))
+        self.show(BUSY)
+        return turn
+
+    def of(self, kind):
+        return [output for output in self.out if isinstance(output, kind)]
+
+    @property
+    def endings(self):
+        return [(event.status, event.reply) for event in self.of(Completion)]
+
+
+@pytest.fixture
+def pane():
+    return Pane()
+
+
+def test_a_turn_needs_two_idle_looks_a_flicker_apart(pane):
+    pane.begin()
+    pane.tell(End(Status.COMPLETED, "done"), RESTING)
+    pane.show(idle())
+    pane.wait(0.019)
+    assert pane.endings == []
+    pane.wait(0.002)
+    assert pane.endings == [("completed", "done")]
+    assert pane.of(Completion)[0].evidence == ("transcript", "signal", "screen")
+    assert (pane.machine.state, pane.machine.turn) == (State.IDLE, None)
+
+
+def test_a_finished_turn_leaves_no_timer_and_asks_for_no_capture(pane):
+    pane.begin()
+    pane.tell(End(Status.COMPLETED, "done"), RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    assert pane.machine.clock.wake_at == pane.machine.clock.look_at == math.inf
+
+
+def test_the_idle_screen_from_before_the_prompt_ends_nothing(pane):
+    pane.show(idle(content=1, ending=End(Status.COMPLETED, "earlier")))
+    pane.send()
+    pane.wait(9)
+    assert pane.endings == []
+    pane.wait(2)
+    assert pane.endings == [("unconfirmed", "")]
+    assert len(pane.of(Paste)) == 1
+
+
+def test_an_idle_screen_does_not_outrank_a_running_signal(pane):
+    pane.begin()
+    pane.tell(End(Status.COMPLETED, "first try", firm=False))
+    pane.show(idle())
+    pane.wait(300)
+    assert pane.endings == []
+
+
+def test_a_flicker_of_the_signal_ends_nothing(pane):
+    pane.begin()
+    pane.show(idle())
+    pane.wait(1)
+    pane.tell(End(Status.COMPLETED, "early", firm=False), RESTING)
+    pane.wait(0.016)
+    pane.tell(WORKING, Progress())
+    pane.wait(5)
+    assert pane.endings == []
+
+
+def test_an_open_transcript_outranks_a_screen_that_shows_half_a_reply(pane):
+    pane.send()
+    pane.tell(Prompt("hi"))
+    pane.show(idle(content=2, ending=End(Status.COMPLETED, "half")))
+    pane.wait(500)
+    assert pane.endings == []
+    pane.wait(200)
+    assert pane.endings == [("unconfirmed", "")]
+
+
+def test_with_no_other_witness_the_reply_comes_from_the_screen_and_says_so(pane):
+    pane.send()
+    pane.show(BUSY)
+    pane.show(idle(content=2, ending=End(Status.COMPLETED, "seen")))
+    pane.wait(0.9)
+    assert pane.endings == []
+    pane.wait(0.2)
+    assert pane.endings == [("completed", "seen")]
+    assert "reply_from_screen" in pane.of(Completion)[0].evidence
+
+
+def test_the_backstop_completes_under_an_overlay_and_types_nothing_into_it(pane):
+    pane.begin()
+    pane.send("next")
+    pane.show(NO_MATCH)
+    pane.tell(End(Status.COMPLETED, "done"), RESTING)
+    pane.wait(1.9)
+    assert pane.endings == []
+    pane.wait(60)
+    assert pane.of(Completion)[0].evidence[-1] == "backstop"
+    assert (pane.machine.state, pane.machine.delivery.hold) == (State.UNKNOWN, Hold.UNKNOWN_SCREEN)
+    assert len(pane.of(Paste)) == 1
+
+
+def test_a_persons_early_escape_is_an_interrupt_and_holds_the_queue(pane):
+    pane.begin()
+    pane.send("next")
+    pane.tell(RESTING)
+    pane.show(idle())
+    pane.wait(1.1)
+    assert pane.endings == [("interrupted", "")]
+    pane.wait(4.5)
+    assert (len(pane.of(Paste)), pane.machine.delivery.hold) == (1, Hold.PERSON)
+    pane.wait(1)
+    assert len(pane.of(Paste)) == 2
+
+
+@pytest.mark.parametrize(("draft", "cleared"), [("hi", True), ("hi, and mine", False)])
+def test_after_our_interrupt_only_our_own_prompt_is_cleared(pane, draft, cleared):
+    turn = pane.begin()
+    pane.tell(Stop(turn.id, Status.CANCELLED), RESTING)
+    pane.show(idle(draft))
+    pane.wait(5)
+    assert pane.endings == [("cancelled", "")]
+    assert pane.of(Press) == [Press.INTERRUPT] + [Press.CLEAR] * cleared
+
+
+def test_a_later_turn_in_the_transcript_closes_the_one_before(pane):
+    pane.begin()
+    pane.tell(End(Status.COMPLETED, "ours"), Prompt("theirs"), End(Status.COMPLETED, "its own"))
+    pane.tell(RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    turns = [(event.origin, event.prompt, event.reply) for event in pane.of(Completion)]
+    assert turns == [("sent", "hi", "ours"), ("human", "theirs", "its own")]
+
+
+def test_a_wake_up_that_gets_in_ahead_of_our_prompt_keeps_its_own_reply(pane):
+    pane.send()
+    pane.tell(WORKING, Prompt("hi, a task ended", Origin.AGENT), End(Status.COMPLETED, "woke"))
+    pane.tell(Prompt("hi"), End(Status.COMPLETED, "ours"), RESTING)
+    pane.wait(1)
+    assert [(e.origin, e.reply) for e in pane.of(Completion)] == [
+        ("agent", "woke"),
+        ("sent", "ours"),
+    ]
+    assert len(pane.of(TurnStarted)) == 2
+
+
+def test_a_prompt_taken_into_a_persons_turn_ends_with_it(pane):
+    pane.send()
+    pane.tell(WORKING, Prompt("theirs"), Steer("hi"), End(Status.COMPLETED, "both"), RESTING)
+    pane.wait(1)
+    assert [(e.reply, e.steered) for e in pane.of(Completion)] == [("both", True)] * 2
+
+
+def test_a_persons_slash_command_is_no_turn_and_ours_is_one(pane):
+    pane.tell(WORKING, CommandDone(), RESTING)
+    pane.wait(3)
+    assert pane.endings == []
+    pane.send("/clear", command=True)
+    pane.wait(3)
+    assert pane.endings == [("completed", "")]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "obstacle", "hold"),
+    [
+        (idle("mine"), None, Hold.DRAFT),
+        (ASKING, None, Hold.DIALOG),
+        (NO_MATCH, None, Hold.UNKNOWN_SCREEN),
+        (idle(), Hold.COPY_MODE, Hold.COPY_MODE),
+        (NO_MATCH, Hold.SUSPENDED, Hold.SUSPENDED),
+    ],
+)
+def test_a_held_prompt_says_why_and_is_undelivered_after_45_minutes(pane, verdict, obstacle, hold):
+    pane.show(verdict, obstacle)
+    pane.send()
+    pane.wait(44 * 60)
+    assert (pane.machine.delivery.hold, pane.endings) == (hold, [])
+    assert pane.looks < 10
+    pane.wait(2 * 60)
+    assert (pane.endings, pane.of(Paste)) == ([("undelivered", "")], [])
+
+
+def test_a_draft_that_vanishes_holds_the_queue_for_a_second(pane):
+    pane.show(idle("mine"))
+    pane.send()
+    pane.show(idle())
+    pane.wait(0.9)
+    assert pane.of(Paste) == []
+    pane.wait(0.2)
+    assert len(pane.of(Paste)) == 1
+
+
+def test_a_refused_paste_is_tried_again(pane):
+    pane.send()
+    pane.tell(NotTyped())
+    pane.wait(0.1)
+    assert len(pane.of(Paste)) == 2
+
+
+def test_enter_is_pressed_again_only_while_our_text_sits_in_the_composer(pane):
+    pane.send()
+    pane.show(idle("hi"))
+    pane.wait(0.6)
+    assert pane.of(Press) == [Press.ENTER]
+    pane.show(ASKING)
+    pane.wait(30)
+    assert pane.of(Press) == [Press.ENTER]
+
+
+def test_a_stall_is_reported_once_and_45_idle_minutes_end_the_turn(pane):
+    pane.begin()
+    pane.wait(30 * 60)
+    pane.tell(Progress())
+    pane.wait(44 * 60)
+    assert [event.silent_for for event in pane.of(TurnStalled)] == [600, 600]
+    assert pane.of(Press) == []
+    pane.wait(60.5)
+    pane.tell(End(Status.INTERRUPTED), RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    assert (pane.of(Press), pane.endings) == ([Press.INTERRUPT], [("timed_out", "")])
+
+
+def test_a_persons_turn_is_reported_as_stalled_but_never_ended(pane):
+    pane.tell(WORKING, Prompt("theirs"))
+    pane.wait(5 * 3600)
+    assert (len(pane.of(TurnStalled)), pane.of(Press), pane.endings) == (1, [], [])
+
+
+def test_time_on_a_dialog_is_not_counted(pane):
+    pane.begin(bounds=Bounds(ceiling=10))
+    pane.show(ASKING)
+    pane.wait(3600)
+    pane.show(BUSY)
+    pane.wait(9)
+    assert (len(pane.of(Blocked)), pane.of(Press), pane.of(TurnStalled)) == (1, [], [])
+    pane.wait(1.1)
+    assert pane.of(Press) == [Press.INTERRUPT]
+
+
+def test_a_turn_that_ignores_the_interrupt_still_ends_and_only_once(pane):
+    pane.begin(bounds=Bounds(ceiling=10))
+    pane.send("next")
+    pane.wait(60)
+    assert (pane.endings, len(pane.of(Paste))) == ([("timed_out", "")], 1)
+    pane.tell(End(Status.COMPLETED, "late"), RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    assert (pane.endings, len(pane.of(Paste))) == ([("timed_out", "")], 2)
+
+
+def test_the_same_request_asked_again_is_another_dialog(pane):
+    pane.begin()
+    for _ in range(2):
+        pane.show(ASKING)
+        pane.wait(1)
+        pane.show(BUSY)
+    first, second = pane.of(Blocked)
+    assert first.dialog.id != second.dialog.id
+
+
+def test_an_exit_ends_the_running_turn_and_leaves_the_queue_undelivered(pane):
+    pane.begin()
+    pane.send("next")
+    pane.tell(Gone("killed"))
+    assert [status for status, _ in pane.endings] == ["exited", "undelivered"]
+    assert {event.process_state for event in pane.of(Completion)} == {"exited"}
