@@ -9,7 +9,8 @@ import time
 import click
 
 from tmuxguard.cli.common import emit_json, example, guard, json_option
-from tmuxguard.cli.render import one_line, print_table
+from tmuxguard.cli.render import print_table
+from tmuxguard.client.describing import one_line
 from tmuxguard.core.reports import TurnInfo
 from tmuxguard.core.text import format_duration
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-from tmuxguard.core.text import printable
+from tmuxguard.cli.common import global_options
+from tmuxguard.client.describing import one_line
 from tmuxguard.core.values import Dialog
 
 _COLOURS = {
@@ -46,20 +46,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         console.print(text, no_wrap=True)
 
 
-def one_line(text: str, limit: int = 120) -> str:
-    line = " ".join(printable(text[: 4 * limit]).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
-
-
-def short_path(path: str) -> str:
-    home = Path.home()
-    return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
-
-
 def describe_dialog(agent: str, dialog: Dialog) -> str:
     lines = [f"{agent} is blocked on a {dialog.kind} dialog ({dialog.id}):"]
     lines += [textwrap.indent(text, "  ") for text in (dialog.detail, dialog.question) if text]
     lines += [f"    {n}. {option}" for n, option in enumerate(dialog.options, 1)]
     answerable = dialog.options and dialog.selected is not None
     how = f"answer {agent} NUMBER" if answerable else f"attach {agent}"
-    return "\n".join([*lines, f"Answer it with: tmuxguard {how}"])
+    where = "".join(f"--host {host} " for host in global_options().hosts)
+    return "\n".join([*lines, f"Answer it with: tmuxguard {where}{how}"])
