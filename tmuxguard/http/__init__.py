@@ -1,0 +1,1 @@
+"""The HTTP front: `tmuxguard serve`. It needs the `[http]` extra."""

@@ -1,0 +1,59 @@
+"""What stands before every route: the token, the limit on size, and the client's presence."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tmuxguard.http.bodies import MAX_BODY_BYTES
+from tmuxguard.http.problems import problem
+from tmuxguard.http.token import Token
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, token: Token) -> None:
+        self._app, self._token = app, token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(ClientDisconnect):
+            if not self._token.admits(dict(scope["headers"]).get(b"authorization", b"")):
+                wanted = "send the header `Authorization: Bearer TOKEN`, with the server's token"
+                await problem(401, wanted, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            elif (body := await _read(Request(scope, receive))) is None:
+                limit = f"the body is over the limit of {MAX_BODY_BYTES:,} bytes; nothing was sent"
+                await problem(413, limit)(scope, receive, send)
+            else:
+                # `curl -d` calls everything a form. The token keeps out a web page's real forms.
+                MutableHeaders(scope=scope)["content-type"] = "application/json"
+                await self._serve_while_connected(scope, body, receive, send)
+
+    async def _serve_while_connected(
+        self, scope: Scope, body: bytes, receive: Receive, send: Send
+    ) -> None:
+        """Left alone, the framework would let a wait outlive its client."""
+        inbox = asyncio.Queue[Message]()
+        inbox.put_nowait({"type": "http.request", "body": body})
+
+        async def serve() -> None:
+            await self._app(scope, inbox.get, send)
+
+        async with asyncio.TaskGroup() as tasks:
+            serving = tasks.create_task(serve())
+            await receive()  # returns when the client has gone, or the response is complete
+            serving.cancel()
+
+
+async def _read(request: Request) -> bytes | None:
+    """The body, or None as soon as it is known to be too large."""
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        return None
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            return None
+    return bytes(body)
