@@ -1,0 +1,1 @@
+"""The MCP front: `tmuxguard mcp`. It needs the `[mcp]` extra."""

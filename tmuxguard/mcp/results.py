@@ -1,0 +1,76 @@
+"""What the tools return: small enough for a model's context, and saying what to do next."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from mcp.types import CallToolResult, TextContent
+
+from tmuxguard.core.codec import fields_of
+from tmuxguard.core.events import Completion
+from tmuxguard.core.reports import AgentInfo
+from tmuxguard.core.values import Dialog, Hold, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    agents: list[AgentInfo]
+    you: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnReport:
+    status: Status | Literal["queued", "running", "blocked", "idle"]
+    turn: str | None
+    agent: str
+    reply: str | None = None
+    error: str | None = None
+    conversation: str | None = None
+    dialog: Dialog | None = None
+    waiting_on: Hold | None = None
+    next: str | None = None
+
+
+def ended(end: Completion) -> TurnReport:
+    return TurnReport(
+        status=end.status,
+        turn=end.turn,
+        agent=end.agent,
+        reply=end.reply,
+        error=end.error,
+        conversation=end.conversation,
+    )
+
+
+def still_open(turn: str, agent: AgentInfo) -> TurnReport:
+    queued = agent.foreground_turn.id != turn
+    return TurnReport(
+        status="queued" if queued else "running",
+        turn=turn,
+        agent=agent.name,
+        waiting_on=agent.waiting_on if queued else None,
+        next=f"The turn goes on, so do not send it again. Call `wait` with turn {turn}.",
+    )
+
+
+def blocked(turn: str, agent: str, dialog: Dialog, *, may_answer: bool) -> TurnReport:
+    how = "Call `answer`" if may_answer else f"Ask the user to answer (`tmuxguard attach {agent}`)"
+    return TurnReport(
+        status="blocked",
+        turn=turn,
+        agent=agent,
+        dialog=dialog,
+        next=f"{agent} shows a dialog. {how}, then call `wait` with turn {turn}.",
+    )
+
+
+def result(value: object, *, failed: bool = False) -> CallToolResult:
+    # A lone surrogate, from a transcript or a file's name, would break the SDK's writer.
+    text = json.dumps(value, default=fields_of, ensure_ascii=False).encode(errors="replace")
+    return CallToolResult(
+        content=[TextContent(type="text", text=text.decode())],
+        structured_content=json.loads(text),
+        is_error=failed,
+    )
