@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
@@ -42,8 +44,8 @@ VERBS = {
     "relay": "relay",
 }
 SEVERAL_HOSTS = ("ls", "dash")
-# These look at this machine's files or installation, or serve this machine's programs.
-THIS_MACHINE_ONLY = ("doctor", "demo", "record", "replay", "serve", "mcp", "completion", "relay")
+# These look at this machine's own files, installation or screen.
+THIS_MACHINE_ONLY = ("doctor", "demo", "record", "replay", "notify", "completion", "relay")
 INTERRUPTED = 130
 
 
@@ -106,6 +108,7 @@ def main(ctx: click.Context, /, **given: Any) -> None:
 
     An AGENT is a name from `ls`, or a target on your tmux server such as %3 or work:1.0.
     """
+    atexit.register(gc.freeze)  # the last collection is a tenth of a short command's time
     ctx.obj = options = Options(**given)
     verb = ctx.invoked_subcommand
     if verb not in SEVERAL_HOSTS and options.only_host() != LOCAL and verb in THIS_MACHINE_ONLY:
