@@ -29,6 +29,12 @@ def _one_of(*choices: str) -> Callable[[object], object]:
     return parse
 
 
+def _command(value: object) -> object:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError(f"{value!r} is not a shell command, written as one string")
+    return value.strip()
+
+
 @dataclass(frozen=True)
 class Settings:
     ceiling: float = _setting(Bounds.patience, parse_duration)
@@ -36,6 +42,7 @@ class Settings:
     retention: float = _setting(30 * 86400, parse_duration)
     idle_exit: float = _setting(10 * 60, parse_duration)
     link: str = _setting("pipe", _one_of("pipe", "control"))
+    notify: str = _setting("", _command)
 
     def bounds(self, ceiling: float | None = None, stall_after: float | None = None) -> Bounds:
         """A retained turn's bounds, given its own flags."""

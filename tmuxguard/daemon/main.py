@@ -14,6 +14,7 @@ from tmuxguard.core.errors import GuardError
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.fleet import Fleet
 from tmuxguard.daemon.journal import Journal
+from tmuxguard.daemon.notifier import Notifier
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.daemon.server import MAX_REQUEST_BYTES, Service
 from tmuxguard.instance import Instance
@@ -40,6 +41,7 @@ async def serve(instance: Instance, ready: Callable[[], None]) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 fleet = Fleet(Context(instance, settings, journal, pulse, tasks))
+                fleet.context.spawn(Notifier(fleet.context).run())
                 fleet.restore()
                 service = Service(fleet, leaving.set)
                 listener = await asyncio.start_unix_server(
