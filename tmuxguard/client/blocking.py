@@ -127,5 +127,8 @@ class Guard:
     event_records = _iterating(AsyncGuard.event_records)
     log = _blocking(AsyncGuard.log)
     explain = _blocking(AsyncGuard.explain)
+    frame = _blocking(AsyncGuard.frame)
+    recording = _iterating(AsyncGuard.recording)
+    finish_recording = _blocking(AsyncGuard.finish_recording)
     daemon_status = _blocking(AsyncGuard.daemon_status)
     stop_daemon = _blocking(AsyncGuard.stop_daemon)

@@ -214,6 +214,25 @@ class AsyncGuard:
         """Why an agent or a turn is in its state."""
         return decode(Explanation, await self.channel.call("explain", subject=subject))
 
+    async def frame(self, agent: str) -> Json:
+        """An agent's screen as it is now, and its signal, for `record`."""
+        seen: Json = await self.channel.call("frame", agent=agent)
+        return seen
+
+    async def recording(self, agent: str, recording: str) -> AsyncGenerator[Json, None]:
+        """What an agent's turn machine is told, for `record`. The caller names the recording."""
+        args = {"agent": agent, "recording": recording}
+        async with aclosing(self.channel.stream("recording", args.copy)) as entries:
+            async for entry in entries:
+                yield entry
+
+    async def finish_recording(self, agent: str, recording: str) -> bool:
+        """End that stream after all that has happened. Returns whether there is one."""
+        call = self.channel.call
+        return bool(
+            await call("finish_recording", start=False, agent=agent, recording=recording, timeout=5)
+        )
+
     async def daemon_status(self) -> DaemonInfo | None:
         """None if no daemon runs. This starts none."""
         with suppress(NotRunningError):

@@ -27,6 +27,7 @@ from tmuxguard.daemon.discovery import new_agent_id
 from tmuxguard.daemon.fleet import Fleet
 from tmuxguard.daemon.headless import Run
 from tmuxguard.daemon.journal import AgentRecord
+from tmuxguard.daemon.recorder import Recorder, current_frame, finish_recording
 from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.providers import get_provider
 
@@ -126,6 +127,19 @@ class Operations:
     async def branches(self) -> AsyncIterator[dict[str, str]]:
         async for found in branches.follow(self._context):
             yield found
+
+    async def frame(self, agent: str) -> Json:
+        return await current_frame(await self._fleet.retained(agent, self._caller.server))
+
+    async def recording(self, agent: str, recording: str) -> AsyncIterator[Json]:
+        with Recorder(await self._fleet.retained(agent, self._caller.server), recording) as tap:
+            async for entry in tap.entries():
+                yield entry
+
+    async def finish_recording(self, agent: str, recording: str, timeout: float) -> bool:
+        async with asyncio.timeout(timeout):
+            found = await self._fleet.retained(agent, self._caller.server)
+        return finish_recording(found, recording)
 
     async def answer(self, agent: str, option: str, dialog: str | None, as_text: bool) -> Dialog:
         found = await self._fleet.retained(agent, self._caller.server)

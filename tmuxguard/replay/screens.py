@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,8 @@ from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity, Verdict
 from tmuxguard.providers import all_providers, get_provider
 from tmuxguard.providers.base import Provider
+from tmuxguard.replay.entries import Frame
+from tmuxguard.replay.files import private_file, read_text
 from tmuxguard.screen import Screen, read_capture
 
 _SIDECAR_FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -22,6 +23,7 @@ _SIDECAR_FIELDS: dict[str, tuple[tuple[type, ...], str]] = {
     "cursor_visible": ((bool, int), "true or false"),
     "title": ((str,), "a string"),
     "provider": ((str,), "a string"),
+    "signal": ((str,), "a string"),
 }
 
 
@@ -42,12 +44,12 @@ class Judgement:
     """What the screen alone shows, with the draft's text and the dialog."""
 
 
-def load_screen(path: str | Path) -> SavedScreen:
-    """Read a capture, with or without its styles, and its sidecar if it has one."""
+def load_screen(path: str | Path, *, text: str | None = None) -> SavedScreen:
+    """Read a capture, styled or not, and its sidecar if any. `text` is the file, already read."""
     path = Path(path)
     if path.suffix == ".json":
         raise RefusedError(f"{path} is a sidecar: name the screen that it lies beside")
-    capture = _read_text(path)
+    capture = read_text(path) if text is None else text
     sidecar = _read_sidecar(path.with_suffix(".json"))
     x, y, visible = (sidecar.get(key) for key in ("cursor_x", "cursor_y", "cursor_visible"))
     screen = read_capture(
@@ -60,15 +62,39 @@ def load_screen(path: str | Path) -> SavedScreen:
     return SavedScreen(path, screen, sidecar)
 
 
+def save_screen(path: Path, frame: Frame, provider: str, signal: Activity) -> Path:
+    """Write a capture, with its styles unless it is a `.txt`. Returns its sidecar's path."""
+    beside = path.with_suffix(".json")
+    if beside.exists() and "cols" not in _read_sidecar(beside):
+        raise RefusedError(f"{beside} is no sidecar, and would be overwritten; choose another name")
+    x, y = frame.cursor or (None, None)
+    sidecar = {
+        "provider": provider,
+        "cols": frame.cols,
+        "rows": frame.rows,
+        "cursor_x": x,
+        "cursor_y": y,
+        "cursor_visible": frame.cursor_visible,
+        "title": frame.title,
+        "signal": signal,
+    }
+    plain = "".join(f"{line}\n" for line in frame.screen().lines)
+    with private_file(path) as file:
+        file.write(plain if path.suffix == ".txt" else frame.text)
+    with private_file(beside) as file:
+        file.write(json.dumps(sidecar) + "\n")
+    return beside
+
+
 def judge(provider: Provider, saved: SavedScreen) -> Judgement:
     """The state that a live pane would have, with this screen and the sidecar's signal."""
     verdict = provider.classify(saved.screen)
-    activity = provider.saved_signal(saved.sidecar).activity
+    activity = saved.sidecar.get("signal") or provider.saved_signal(saved.sidecar).activity
     state, why = verdict.state, verdict.why
     if state is not State.BLOCKED:
         if activity in (Activity.ASKING, Activity.MENU):
             state, why = State.BLOCKED, "the agent's signal says that it waits for an answer"
-        elif activity is Activity.WORKING and state is not State.BUSY:
+        elif activity == Activity.WORKING and state is not State.BUSY:
             state, why = State.BUSY, "the agent's signal says that it works"
     return Judgement(state, bool(verdict.draft), why, verdict)
 
@@ -100,26 +126,11 @@ def _likeness(verdict: Verdict) -> int:
     return 1 if dialog else 0
 
 
-def _read_text(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise RefusedError(f"cannot read {path}: {error.strerror}") from None
-    encoding = "UTF-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "UTF-8"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise RefusedError(f"{path} is not valid {encoding} at byte {error.start + 1}") from None
-    if "\0" in text:
-        raise RefusedError(f"{path} is not text: it holds a NUL character")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n")
-
-
 def _read_sidecar(path: Path) -> Json:
     if not path.exists():
         return {}
     try:
-        sidecar = json.loads(_read_text(path))
+        sidecar = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise RefusedError(f"the sidecar {path} is not valid JSON: {error}") from None
     if not isinstance(sidecar, dict):
@@ -128,4 +139,6 @@ def _read_sidecar(path: Path) -> Json:
         value = sidecar.get(key)
         if value is not None and (type(value) not in types or (type(value) is int and value < 0)):
             raise RefusedError(f"in the sidecar {path}, {key!r} must be {expected}, not {value!r}")
+    if sidecar.get("signal") not in (None, *Activity):
+        raise RefusedError(f"in the sidecar {path}, 'signal' must be one of {', '.join(Activity)}")
     return sidecar
