@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig import eventually
+from tests.terminal import terminal  # noqa: F401
 from tmuxguard.providers import get_provider
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 
 from tmuxguard.cli.common import emit, example
+from tmuxguard.cli.dash import on_terminal
 from tmuxguard.client.blocking import Agent, Guard
+from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.client.scratch import scratch_guard
 from tmuxguard.core.errors import BlockedError
 from tmuxguard.core.events import Blocked, Completion, Event, StateChanged
@@ -18,12 +21,59 @@ from tmuxguard.core.events import Blocked, Completion, Event, StateChanged
 def demo() -> None:
     """Take a tour that needs no account: a stand-in agent, in real tmux, under the real daemon.
 
-    It uses an instance of its own, and leaves nothing behind.
+    On a terminal it ends in the dashboard, with several at work; q leaves. It uses an instance of
+    its own, and leaves nothing behind.
     """
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    with scratch_guard() as guard:
+    signals = _Signals()
+    with _stage(signals) as guard:
         _Tour(guard).play()
+    if on_terminal():
+        with _stage(signals) as guard:
+            raise SystemExit(_show_team(guard))
+
+
+@contextmanager
+def _stage(signals: _Signals) -> Iterator[Guard]:
+    with scratch_guard() as guard:
+        guard.agents()  # a daemon that is half started could not be stopped
+        with signals.obeyed():
+            yield guard
+
+
+def _show_team(guard: Guard) -> int:
+    from tmuxguard.cli.stand_ins import play
+    from tmuxguard.dashboard.running import show
+
+    team = AsyncGuard(guard.channel.server, home=guard.channel.instance.home)
+    status = show([team], beside=lambda: play(team))
+    if not status:
+        emit("\nThat was `tmuxguard dash`. For an agent of your own: tmuxguard start claude")
+    return status
+
+
+class _Signals:
+    """A signal ends the tour, but waits while the instance is being made or removed."""
+
+    def __init__(self) -> None:
+        self._obeyed = self._heard = False
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            signal.signal(number, self._hear)
+
+    @contextmanager
+    def obeyed(self) -> Iterator[None]:
+        self._obeyed = True
+        try:
+            if self._heard:
+                raise KeyboardInterrupt
+            yield
+        finally:
+            self._obeyed = False
+
+    def _hear(self, *_: object) -> None:
+        self._heard = True
+        if self._obeyed:
+            self._obeyed = False
+            raise KeyboardInterrupt
 
 
 class _Tour:

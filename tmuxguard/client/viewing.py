@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shlex
+import subprocess
 from typing import NamedTuple
 
 from tmuxguard.core.errors import RefusedError
@@ -24,11 +26,31 @@ def view_command(agent: AgentInfo) -> View:
     if inside and os.path.realpath(inside) == agent.server:
         return View([*tmux, "switch-client", "-t", pane], dict(os.environ), takes_terminal=False)
     env = {name: value for name, value in os.environ.items() if name != "TMUX"}
-    if not agent.started:
-        return View([*tmux, "attach", "-t", pane], env, takes_terminal=True)
     # A session of the viewer's own, so that two viewers can look at two agents.
-    viewer = f"view-{os.getpid()}"
-    argv = [*tmux, "new-session", "-E", "-s", viewer, "-t", "=tmuxguard"]
-    argv += [";", "select-window", "-t", f"{viewer}:.{pane}"]
-    argv += [";", "set", "-t", viewer, "destroy-unattached", "on"]
-    return View(argv, env, takes_terminal=True)
+    viewer = f"view-{os.urandom(3).hex()}"
+    steps = [
+        ["new-session", "-E", "-s", viewer, "-t", pane if not agent.started else "=tmuxguard"],
+        ["set", "-t", viewer, "destroy-unattached", "on"],
+        ["select-window", "-t", f"{viewer}:.{pane}"],
+        ["select-pane", "-t", pane],
+    ]
+    if not agent.started:
+        shared = " ; ".join(map(shlex.join, steps))
+        choice = ["if", "-F", "-t", pane, "#{session_attached}", shared, f"attach -t {pane}"]
+        return View([*tmux, *choice], env, takes_terminal=True)
+    # When its window closes, tmux would show the next agent, and give it the person's keys.
+    leave = f"if -F -t {viewer}: '#{{!=:#{{pane_id}},{pane}}}' 'detach-client -s {viewer}'"
+    steps.append(["set-hook", "-t", viewer, "session-window-changed", leave])
+    if inside and _prefix(inside) == "C-b":
+        steps.append(["set", "-t", viewer, "status-right", " Ctrl-b Ctrl-b d leaves it running "])
+    words = [word for step in steps for word in (";", *step)][1:]
+    return View([*tmux, *words], env, takes_terminal=True)
+
+
+def _prefix(server: str) -> str:
+    """The key that the tmux around the viewer keeps for itself unless it is pressed twice."""
+    ask = ["tmux", "-N", "-S", server, "display-message", "-p", "#{prefix}"]
+    try:
+        return subprocess.run(ask, capture_output=True, text=True, timeout=1).stdout.strip()
+    except (OSError, subprocess.TimeoutExpired):
+        return ""

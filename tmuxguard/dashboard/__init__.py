@@ -1,0 +1,1 @@
+"""The dashboard: a thin client, on Textual, that shows who needs a person."""

@@ -1,0 +1,132 @@
+"""What the dashboard knows of one machine, kept current by that machine's daemon."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from tmuxguard.client.describing import standing
+from tmuxguard.client.guard import AsyncAgent, AsyncGuard
+from tmuxguard.core.errors import GuardError
+from tmuxguard.core.events import AgentFound, StateChanged
+from tmuxguard.core.reports import AgentInfo
+from tmuxguard.core.values import State
+from tmuxguard.dashboard.history import History
+
+RETRY_AFTER = 2.0
+# The strips begin with this many of the journal's newest events, however long the journal is.
+BACKLOG = 5000
+
+
+class Host:
+    def __init__(self, guard: AsyncGuard, changed: Callable[[], None]) -> None:
+        self.guard, self.name = guard, guard.host or "local"
+        self.answered = False
+        self.trouble: str | None = None
+        """Why it is down, if it is. Its agents are then as they were last seen."""
+        self._changed = changed
+        self._agents: list[AgentInfo] = []
+        self._branches: dict[str, str] = {}
+        self._histories: defaultdict[str, History] = defaultdict(History)
+        self._seq = 0
+
+    def rows(self) -> list[Row]:
+        down = self.trouble is not None
+        return [
+            Row(self, info, self._branches.get(info.cwd, ""), self._histories[info.name], down)
+            for info in self._agents
+        ]
+
+    async def follow(self) -> None:
+        """For ever, through every outage."""
+        while True:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    await self._follow_listing(tasks)
+            except* (GuardError, OSError) as failed:
+                self.trouble = str(failed.exceptions[0])
+                self._changed()
+            await asyncio.sleep(RETRY_AFTER)
+
+    async def _follow_listing(self, tasks: asyncio.TaskGroup) -> None:
+        first = True
+        async with aclosing(self.guard.watch()) as listings:
+            async for agents in listings:
+                for name in {a.name for a in self._agents} - {a.name for a in agents}:
+                    self._histories.pop(name, None)
+                self._agents, self.answered, self.trouble = agents, True, None
+                self._changed()
+                if first:  # only now, so that a host that is down is tried once at a time
+                    tasks.create_task(self._follow_states())
+                    tasks.create_task(self._follow_branches())
+                    first = False
+
+    async def _follow_states(self) -> None:
+        status = await self.guard.daemon_status()
+        newest = status.seq if status else self._seq
+        since = max(min(self._seq, newest), newest - BACKLOG)
+        async with aclosing(self.guard.event_records(since, follow=True)) as records:
+            async for record in records:
+                self._seq = record["seq"]
+                if record["type"] == AgentFound.type:
+                    self._histories.pop(record["agent"], None)
+                elif record["type"] == StateChanged.type:
+                    self._histories[record["agent"]].add(record["time"], State(record["state"]))
+                if self._seq == newest:
+                    self._changed()
+
+    async def _follow_branches(self) -> None:
+        async with aclosing(self.guard.branches()) as found:
+            async for self._branches in found:
+                self._changed()
+
+
+@dataclass(frozen=True)
+class Row:
+    """One agent or headless run."""
+
+    host: Host
+    info: AgentInfo
+    branch: str
+    history: History
+    down: bool
+
+    @property
+    def key(self) -> tuple[Host, str]:
+        return self.host, self.info.id
+
+    @property
+    def agent(self) -> AsyncAgent:
+        return AsyncAgent(self.host.guard, self.info)
+
+    @property
+    def needs_attention(self) -> bool:
+        return (self.info.attention or self.info.stalled) and not self.down
+
+    @property
+    def status(self) -> str:
+        return "down" if self.down else standing(self.info)
+
+    @property
+    def order(self) -> tuple[int, float, str, list[str]]:
+        """Dialogs, then the rest that need a person, longest waiting first. Others hold still."""
+        info = self.info
+        if self.needs_attention:
+            return (0 if info.state is State.BLOCKED else 1), info.since, "", []
+        rank = 4 if self.down else 3 if info.state is State.EXITED else 2
+        return rank, 0, self.host.name, _naturally(info.name)
+
+    def matches(self, words: list[str]) -> bool:
+        info = self.info
+        about = (info.name, info.provider, info.state, self.status, info.cwd, self.branch)
+        said = (self.host.guard.host, info.last_prompt, info.last_reply)
+        text = "\n".join(filter(None, (*about, *said))).casefold()
+        return all(word in text for word in words)
+
+
+def _naturally(name: str) -> list[str]:
+    stem = name.rstrip("0123456789")
+    return [stem.casefold(), name[len(stem) :].zfill(9)]

@@ -1,0 +1,67 @@
+"""Runs the dashboard on the terminal, and gives the terminal back however it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+import signal
+import sys
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
+
+from textual.drivers.linux_driver import LinuxDriver
+
+from tmuxguard.client.guard import AsyncGuard
+from tmuxguard.dashboard.app import Dashboard
+
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+class _Terminal(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+class _Driver(LinuxDriver):
+    """Textual's own hangs for ever once a write to a closed terminal has ended its writer."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        terminal = io.BufferedWriter(_Terminal(2, "w", closefd=False))
+        self._file = io.TextIOWrapper(terminal, sys.stderr.encoding, errors="replace")
+
+
+def show(
+    guards: Sequence[AsyncGuard], beside: Callable[[], Coroutine[Any, Any, None]] | None = None
+) -> int:
+    """Returns the exit status. `beside` runs for as long as the dashboard does."""
+    before = {number: signal.getsignal(number) for number in _ENDINGS}
+
+    async def run() -> int:
+        app = Dashboard(guards, _Driver)
+
+        async def end(number: int) -> None:
+            if number == signal.SIGINT and app.viewer.away:
+                return  # a Ctrl-C for ssh
+            workers = list(app.workers)  # a jump among them gives the terminal back first
+            app.workers.cancel_all()
+            await asyncio.gather(*(worker.wait() for worker in workers), return_exceptions=True)
+            app.exit(return_code=128 + number)
+
+        for number in _ENDINGS:
+            asyncio.get_running_loop().add_signal_handler(number, app.call_later, end, number)
+        if beside:
+            app.call_later(lambda: app.run_worker(beside()))
+        await app.run_async()
+        return app.return_code or 0
+
+    try:
+        return asyncio.run(run())
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for guard in guards:
+            guard.channel.close()

@@ -1,0 +1,52 @@
+"""Takes the person to a pane and back."""
+
+from __future__ import annotations
+
+import asyncio
+import tempfile
+from contextlib import ExitStack
+
+from textual.app import App
+
+from tmuxguard.client.viewing import View
+from tmuxguard.core.errors import UnavailableError
+from tmuxguard.dashboard.hosts import Row
+
+
+class Viewer:
+    def __init__(self, app: App[None]) -> None:
+        self.away = False
+        self._app = app
+
+    async def jump(self, row: Row) -> None:
+        view = row.host.guard.channel.view(row.info)
+        await row.agent.peek()
+        if self.away:
+            return
+        self.away = True
+        # An exception must not pass through suspend(), which would then keep the terminal.
+        stack = ExitStack()
+        try:
+            if view.takes_terminal:
+                # The streams are still read meanwhile, but nothing may be drawn.
+                stack.enter_context(self._app.batch_update())
+                stack.enter_context(self._app.suspend())
+            await _run(view)
+        finally:
+            stack.close()
+            self.away = False
+            self._app.screen.refresh(layout=True)
+
+
+async def _run(view: View) -> None:
+    with tempfile.TemporaryFile() as said:
+        process = await asyncio.create_subprocess_exec(*view.argv, env=view.env, stderr=said)
+        try:
+            await process.wait()
+        finally:
+            if process.returncode is None:
+                process.terminate()
+                await process.wait()
+        said.seek(0)
+        if process.returncode and (complaint := said.read().decode(errors="replace").strip()):
+            raise UnavailableError(complaint)
