@@ -1,15 +1,21 @@
 """`record` on a live agent, and that its replay is the live run."""
 
+import asyncio
 import json
 import os
 import signal
+from types import SimpleNamespace
 
 import pyte
 import pytest
 
 from tests.recordings import assert_replays_as_live, recording, replayed
 from tests.rig import eventually
-from tmuxguard import BlockedError
+from tmuxguard import BlockedError, UnavailableError
+from tmuxguard.core.machine import TurnMachine
+from tmuxguard.core.messages import Tick
+from tmuxguard.core.witnesses import Traits
+from tmuxguard.daemon.recorder import Recorder
 from tmuxguard.testing.assertions import assert_recording, assert_screen
 
 
@@ -96,6 +102,22 @@ def test_a_killed_recorder_leaves_a_private_file_that_replays(cli, demo_agent, c
     code, out, err = cli("replay", str(cast))
     assert (code, "kept" in out, "cut off" in err) == (0, True, True)
     assert demo_agent.send("say still here").wait(60).reply == "still here"
+
+
+def test_a_reader_that_stops_reading_costs_the_daemon_bounded_memory():
+    agent = SimpleNamespace(machine=TurnMachine(Traits(), 0, born=0), capture=None)
+    recorder, kept = Recorder(agent, "id"), []
+    for now in range(30_000):
+        recorder(Tick(), now)
+
+    async def read():
+        async with asyncio.timeout(30):
+            async for entry in recorder.entries():
+                kept.append(entry)
+
+    with pytest.raises(UnavailableError, match="too far behind"):
+        asyncio.run(read())
+    assert len(kept) < 11_000
 
 
 def test_a_player_shows_what_the_pane_showed(cli, tmux, demo_agent, cast):

@@ -124,6 +124,17 @@ def test_a_bad_sidecar_is_named(tmp_path, sidecar):
     assert (code, str(tmp_path / "one.") in first, "absent" in second) == (2, True, True)
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_screen_may_have_any_line_ending(tmp_path, ending):
+    path = write(tmp_path, DRAFT.read_text().replace("\n", ending), name="one.ansi")
+    assert_screen(path, "idle", draft=True)
+
+
+def test_a_failed_capture_is_not_taken_for_a_blank_pane(tmp_path):
+    code, _, err = replay("--provider", "demo", write(tmp_path, "", name="one.ansi"))
+    assert (code, "is empty" in err) == (2, True)
+
+
 def test_a_sidecars_signal_counts(tmp_path):
     write(tmp_path, '{"provider": "claude", "signal": "working"}', name="one.json")
     assert_screen(write(tmp_path, DRAFT.read_text(), name="one.ansi"), "busy", draft=True)

@@ -77,7 +77,7 @@ async def _run(command: str, body: str) -> str | None:
     """What went wrong, if anything did."""
     try:
         ran = await run_bounded(["/bin/sh", "-c", command], SECONDS, f"{body}\n".encode())
-    except OSError as error:
+    except (OSError, UnicodeError) as error:
         return f"could not be run: {error}"
     if ran.status == 0:
         return None

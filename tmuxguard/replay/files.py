@@ -25,7 +25,7 @@ def read_text(path: Path) -> str:
         raise RefusedError(f"{path} is not valid {encoding} at byte {error.start + 1}") from None
     if "\0" in text:
         raise RefusedError(f"{path} is not text: it holds a NUL character")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 @contextmanager

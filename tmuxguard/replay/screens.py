@@ -50,6 +50,8 @@ def load_screen(path: str | Path, *, text: str | None = None) -> SavedScreen:
     if path.suffix == ".json":
         raise RefusedError(f"{path} is a sidecar: name the screen that it lies beside")
     capture = read_text(path) if text is None else text
+    if not capture:
+        raise RefusedError(f"{path} is empty; even a blank pane's capture has line ends")
     sidecar = _read_sidecar(path.with_suffix(".json"))
     x, y, visible = (sidecar.get(key) for key in ("cursor_x", "cursor_y", "cursor_visible"))
     screen = read_capture(
