@@ -207,6 +207,16 @@ async def test_screens_come_with_output_and_end_with_the_agent(tmux, either):
     assert len(list(screens)) < 10
 
 
+async def test_a_pane_whose_pipe_is_taken_is_previewed_too(tmux):
+    agent = tmux.adopt()
+    tmux.on(agent, "pipe-pane", "cat > /dev/null")
+    async with dashboard() as person:
+        await person.sees("Ask for anything")
+        await asyncio.sleep(0.5)
+        tmux.on(agent, "send-keys", "-l", "unheard")
+        await person.sees("^│> unheard")
+
+
 async def test_a_silent_pane_is_not_captured_for_its_viewer(tmux, demo_agent):
     def captures():
         return len(tmux("show", "-gqv", "@looks", socket=demo_agent.info.server).strip())

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.rig import eventually
+from tests.test_remote import box  # noqa: F401
 from tmuxguard.providers import get_provider
 
 DEMO = shlex.join(get_provider("demo").launch([]).argv)
@@ -74,6 +75,26 @@ def test_inside_tmux_a_jump_moves_the_client_or_nests(guard, tmux, cli, terminal
     client.shows("Ctrl-b Ctrl-b d leaves")
     client.press("C-b", "C-b", "d")
     client.shows("x stop")
+
+
+def test_another_machine_is_shown_visited_lost_and_found(box, demo_agent, cli, terminal):  # noqa: F811
+    box.there.start("demo", name="far").send("say Seen from afar").wait()
+    hosts = [f"--host={name}" for name in ("silent", "box", "local")]
+    person = terminal(cli.argv[0], "dash", *hosts)
+    person.shows(r"far +box +demo +idle.*\n.  demo +local +demo +idle")
+    person.press("g")
+    person.shows("^│ +Seen from afar")
+    person.press("Enter")
+    person.shows("^  Seen from afar")
+    person.press("C-b", "d")
+    person.shows("x stop")
+    box.wire.down = True
+    box.wire.cut()
+    person.shows(r"(?s)box is down.*far +box +demo +down")
+    box.wire.down = False
+    person.shows(r"(?s)far +box +demo +idle.*│ +Seen from afar")
+    person.press("q")
+    person.shows("ended with 0")
 
 
 def test_without_colour_and_with_keys_typed_ahead(demo_agent, cli, terminal):

@@ -60,6 +60,7 @@ class Dashboard(App[None]):
     CSS_PATH = "dashboard.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "AgentTable"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (27, "-tall")]  # noqa: RUF012
     ALLOW_SELECT = False
     # With priority, keys act in the order typed: "j i" cannot interrupt the row that was left.
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -75,7 +76,7 @@ class Dashboard(App[None]):
         self._summary, self._details, self._keys = (
             Lines(id=n) for n in ("summary", "about", "keys")
         )
-        self._outages, self._empty = Lines(id="outages"), Static(id="empty")
+        self._outages, self._empty = Static(id="outages"), Static(id="empty")
         self._filter = forms.text_field(placeholder="Filter by any words")
         self._preview, self._pane = Preview(), Vertical(id="pane")
         self._stale = False
@@ -121,9 +122,11 @@ class Dashboard(App[None]):
         rows = [row for row in everyone if row.matches(words)] if words else everyone
         self._table.show(sorted(rows, key=lambda row: row.order))
         self._table.styles.height = len(rows) + 1 if rows else 0
-        self._summary.set_lines(wording.summary(everyone))
-        self._outages.set_lines(*wording.outages(self._hosts))
-        self._outages.styles.height = len(self._outages.lines)
+        filtered = f"   filter: {len(rows)} of {len(everyone)}" if words else ""
+        self._summary.set_lines(wording.summary(everyone).append(filtered, "bold"))
+        if (outages := wording.outages(self._hosts)) != self._outages.content:
+            self._outages.update(outages)
+            self._outages.display = bool(outages)
         self._empty.display, self._pane.display = not rows, bool(rows)
         if not rows:
             up = any(host.answered and host.trouble is None for host in self._hosts)

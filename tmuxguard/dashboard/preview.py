@@ -43,7 +43,8 @@ class Preview(Lines):
             self._show("\x1b[2mA headless run has no pane.")
         else:
             self._show("")
-            self.run_worker(self._follow)
+            # Not a coroutine yet, which would warn if it were cancelled before it began.
+            self.run_worker(self._follow)  # type: ignore[arg-type]
 
     def on_resize(self) -> None:
         self._fit()

@@ -94,14 +94,14 @@ def summary(rows: Sequence[Row]) -> Text:
     return Text.assemble((" tmuxguard ", "bold reverse"), "  ", Text(" · ").join(parts))
 
 
-def outages(hosts: Sequence[Host]) -> list[Text]:
-    return [
+def outages(hosts: Sequence[Host]) -> Text:
+    return Text("\n").join(
         line(f"{host.name} is down, retrying: {host.trouble}", ALARM)
         if host.trouble is not None
         else line(f"Connecting to {host.name}…", "dim")
         for host in hosts
         if host.trouble is not None or not host.answered
-    ]
+    )
 
 
 def key_hints(keys: dict[str, str], gap: int = 2) -> Text:
