@@ -80,7 +80,8 @@ def as_agent(cli, tmux, open_session, tmp_path_factory):
         folder = tmp_path_factory.mktemp("pipes")
         for pipe in ("in", "out"):
             os.mkfifo(folder / pipe)
-        bare = ["env", "-i", *(f"{name}={cli.env[name]}" for name in ("PATH", "TMUXGUARD_HOME"))]
+        kept = {"PATH", "PYTHONPATH", "TMUXGUARD_HOME"} & set(cli.env)
+        bare = ["env", "-i", *(f"{name}={cli.env[name]}" for name in kept)]
         child = shlex.join([*bare, *cli.argv, "mcp"])
         script = f"{child} <in >out & exec {shlex.join(get_provider('demo').launch([]).argv)}"
         agent = tmux.adopt(shlex.join(["sh", "-c", script]), "-c", str(folder))
