@@ -29,6 +29,8 @@ class Launch:
     """Added to the caller's environment."""
     unset: Sequence[str] = ()
     """Taken out of it."""
+    wished: Sequence[str] = ()
+    """Flags for a pane that not every version has. Those that its `--help` lists go first."""
 
 
 class Provider(ABC):
@@ -71,8 +73,8 @@ class Provider(ABC):
         return text
 
     def as_command(self, text: str) -> str:
-        """What to paste so that the agent runs `text`. The space closes a completion menu."""
-        return text.strip() + " "
+        """What to paste so that the agent runs `text`. May refuse."""
+        return text.strip() + " "  # the space closes a completion menu
 
     def move_keys(self, dialog: Dialog, option: int) -> Sequence[str]:
         """The keys that bring the selection mark to an option."""
@@ -102,6 +104,10 @@ class Provider(ABC):
     ) -> Launch:
         """The command for one turn that reads its prompt from standard input and prints JSONL."""
         raise RefusedError(f"{self.name} has no headless mode")
+
+    def defuse_headless(self, text: str) -> str:
+        """What to write to its standard input so that the model gets `text` and nothing is run."""
+        return text
 
     def stream_parser(self) -> Parser:
         """Reads what the headless command prints."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from tmuxguard.core.codec import Json
@@ -23,6 +25,12 @@ def parse_line(line: bytes | bytearray) -> Json | None:
     return record if isinstance(record, dict) else None
 
 
+def _after_a_cut(line: bytearray) -> Json | None:
+    """The record that was appended to one whose writer died, or ran out of disk, in mid-line."""
+    starts = (found.start() for found in re.finditer(rb'(?<![:\[,])(?<![:,] )\{"', line))
+    return next(filter(None, (parse_line(line[at:]) for at in islice(starts, 1, 9))), None)
+
+
 class Lines:
     """Splits bytes into records, in bounded memory. It counts the lines that it cannot read."""
 
@@ -39,7 +47,7 @@ class Lines:
             line += piece
             if self._skipping:
                 self._skipping = False
-            elif (record := parse_line(line)) is not None:
+            elif (record := parse_line(line)) is not None or (record := _after_a_cut(line)):
                 yield record
             elif line.strip():
                 self.broken += 1

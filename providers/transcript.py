@@ -240,17 +240,17 @@ class JsonlTranscript(Transcript):
             for path in dict.fromkeys([*known, *paths])
             if (turn := self._find(path, search))
             and (own or search.may_take(self.conversation_of(path), str(path)))
-            and (own or search.text or path in known or self._on_screen(path, turn, search))
+            and (search.text or path in known or self._is_showing(path, turn, search, own=own))
         ]
         if own:
             return max(found, key=lambda pair: pair[1].time, default=None)
         return found[0] if len(found) == 1 else None
 
-    def _on_screen(self, path: Path, turn: _Turn, search: Search) -> bool:
-        stale = turn.over and time.time() - _modified(path) > JUST_ENDED
-        if stale:
+    def _is_showing(self, path: Path, turn: _Turn, search: Search, *, own: bool) -> bool:
+        if turn.over and time.time() - _modified(path) > JUST_ENDED:
             return False
-        return search.shows(turn.prompt) or (len(turn.reply) > 40 and search.shows(turn.reply))
+        replied = len(turn.reply) > 40 and search.shows(turn.reply)
+        return own or replied or search.shows(turn.prompt)
 
     def _find(self, path: Path, search: Search) -> _Turn | None:
         """The first turn since `search.since` with its text; the last turn if it has no text."""

@@ -65,6 +65,9 @@ class Claude(Provider):
         argv = [self.executable, "-p", "--output-format", "stream-json", "--verbose"]
         return Launch([*argv, *(["--resume", resume] if resume else []), *args], unset=_NESTING)
 
+    def defuse_headless(self, text: str) -> str:
+        return f" {text}" if text.startswith("/") and _COMMAND.match(text) else text
+
     def stream_parser(self) -> Parser:
         return StreamParser()
 

@@ -35,8 +35,7 @@ class Codex(Provider):
 
     def launch(self, args: Sequence[str]) -> Launch:
         # The shared daemon would run our agent's tools in another pane's environment and tree.
-        # Any override keeps Codex off it, and unlike --no-daemon this one suits every version.
-        return Launch([self.executable, "-c", "features.daemon_auto_start=false", *args])
+        return Launch([self.executable, *args], wished=("--no-daemon",))
 
     def defuse(self, text: str) -> str:
         # The spaces stop a leading `/` or `!` and a trailing `@path` or `$name`, and are trimmed.

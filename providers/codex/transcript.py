@@ -11,12 +11,22 @@ from pathlib import Path
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
-from tmuxguard.core.witnesses import CommandDone, End, Mark, Progress, Prompt, Spent, Steer
-from tmuxguard.providers.jsonl import parse_line
+from tmuxguard.core.witnesses import (
+    CommandDone,
+    Delegating,
+    End,
+    Mark,
+    Progress,
+    Prompt,
+    Spent,
+    Steer,
+)
+from tmuxguard.providers.jsonl import backwards, parse_line
 from tmuxguard.providers.transcript import (
     AgentProcess,
     JsonlTranscript,
     Parser,
+    Search,
     config_folder,
     text_of,
 )
@@ -24,6 +34,8 @@ from tmuxguard.providers.transcript import (
 # A resumed rollout stays in the folder of its first day, so now and then all days are walked.
 _WALK_EVERY = 0.5
 _ID_LENGTH = 36
+_SPAWNS_WITHIN = 3.0
+_TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 
 
 def usage_of(usage: Json) -> Usage:
@@ -36,6 +48,8 @@ class RolloutParser(Parser):
         self._command = False
         self._usage = Usage()
         self._total: Json | None = None
+        self.subagents: set[str] = set()
+        """The conversations that this turn has given work to."""
 
     def marks(self, record: Json) -> Iterator[Mark]:
         if record.get("type") != "event_msg":
@@ -43,6 +57,7 @@ class RolloutParser(Parser):
         match record["payload"]:
             case {"type": "task_started"} as started:
                 self._prompted, self._command, self._usage = False, False, Usage()
+                self.subagents = set()
                 trigger = (started.get("turn_attribution") or {}).get("turn_trigger")
                 if trigger not in (None, "user"):
                     self._prompted = True
@@ -60,7 +75,8 @@ class RolloutParser(Parser):
                 "item": {"type": "Plan", "text": str(text)},
             }:
                 yield Progress(text)
-            case {"type": "item_completed"} if self._prompted:
+            case {"type": "item_completed", "item": item} if self._prompted:
+                self.subagents.update(item.get("receiver_thread_ids") or ())
                 yield Progress()
             case {"type": "token_count", "info": {"total_token_usage": total} as info}:
                 if total != self._total:  # the count is repeated when only the rate limits change
@@ -94,6 +110,30 @@ class Rollouts(JsonlTranscript):
         super().__init__(process)
         self._sessions = config_folder(process.env, "CODEX_HOME", ".codex") / "sessions"
         self._walked_at = 0.0
+        self._subagents: dict[str, _Subagent] = {}
+        self._held: End | None = None
+
+    def files(self) -> set[Path]:
+        return super().files() | {agent.path for agent in self._subagents.values() if agent.path}
+
+    def read(self, search: Search | None) -> list[Mark]:
+        """Codex ends its turn while subagents run on, so that end is held back until they stop."""
+        marks: list[Mark] = []
+        for mark in super().read(search):
+            if self._held and isinstance(mark, Prompt):
+                marks, self._held = [*marks, self._held], None
+            marks.append(mark)
+        assert isinstance(self._parser, RolloutParser)
+        known = self._subagents
+        self._subagents = {id: known.get(id) or _Subagent(id) for id in self._parser.subagents}
+        if [agent for agent in self._subagents.values() if agent.has_moved(self)]:
+            marks.insert(0, Progress())
+        if any(agent.working for agent in self._subagents.values()):
+            if marks and isinstance(end := marks[-1], End) and end.status is Status.COMPLETED:
+                self._held, marks[-1:] = end, [Progress(end.reply), Delegating()]
+        elif self._held:
+            marks, self._held = [*marks, self._held], None
+        return marks
 
     def conversation_of(self, path: Path) -> str:
         return path.stem[-_ID_LENGTH:]
@@ -117,6 +157,27 @@ class Rollouts(JsonlTranscript):
             days.append("*/*/*")
         for day in days:
             yield from self._sessions.glob(f"{day}/rollout-*-{conversation}.jsonl")
+
+
+class _Subagent:
+    def __init__(self, conversation: str) -> None:
+        self.path: Path | None = None
+        self._conversation, self._spawned_at = conversation, time.monotonic()
+        self._last: tuple[int, str | None] = (0, None)
+
+    @property
+    def working(self) -> bool:
+        young = time.monotonic() < self._spawned_at + _SPAWNS_WITHIN
+        return self._last[1] == "task_started" or (self._last[1] is None and young)
+
+    def has_moved(self, rollouts: Rollouts) -> bool:
+        self.path = self.path or rollouts.file_of(self._conversation)
+        records = backwards(self.path) if self.path else iter(())
+        if (size := next(records, (0, None))[0]) == self._last[0]:
+            return False
+        kinds = ((record.get("payload") or {}).get("type") for _, record in records)
+        self._last = (size, next((kind for kind in kinds if kind in _TURN_EDGES), None))
+        return True
 
 
 def _is_a_panes(path: Path) -> bool:

@@ -47,6 +47,10 @@ class Pi(Provider):
         resuming = ["--session", resume] if resume else []  # --session-id would create it
         return Launch([self.executable, "--mode", "json", "-p", *resuming, *args])
 
+    def defuse_headless(self, text: str) -> str:
+        # Templates and extensions' commands run here too. A shell escape does not.
+        return f"\u200b{text}" if text.lstrip()[:1] == "/" and _COMMAND.match(text) else text
+
     def stream_parser(self) -> Parser:
         return StreamParser()
 

@@ -28,6 +28,12 @@ def test_panes_on_the_shared_daemon_keep_their_rollouts_and_stop_spares_it(rig):
     assert (rig.project / "mark").read_text().strip() == rig.row(started)["id"]
 
 
+def test_a_subagent_keeps_the_turn_open(rig):
+    delegate = tool("multi_agent_v1.spawn_agent", message="<<pause 4 | say found>>")
+    done = rig.send(rig.adopt("codex"), f"<<{delegate} | say delegated>>")
+    assert (done["reply"], len(rig.events())) == ("delegated", 1) and done["duration"] > 4
+
+
 def test_a_question_takes_free_text_and_a_plan_is_the_reply(rig):
     agent = rig.start("codex")
     assert rig.send(agent, "/plan", "--command")["exit"] == 0

@@ -72,6 +72,19 @@ def test_a_dialog_is_data_and_only_answer_answers_it(rig, provider, kind):
 
 
 @core
+def test_a_turn_that_is_found_at_a_dialog_completes(rig, provider):
+    pane = rig.adopt(provider, approvals=True)
+    rig.run("daemon", "stop")
+    rig.type(pane, "<<shell touch approved | say ran>>", "Enter")
+    eventually(rig.prompts)
+    time.sleep(3)
+    rig.until(pane, state="blocked")
+    assert rig.run("answer", pane, "1").returncode == 0
+    [done] = eventually(rig.events)
+    assert (done["origin"], done["reply"], done["evidence"][0]) == ("human", "ran", "transcript")
+
+
+@core
 def test_a_refusal_runs_nothing_and_holds_up_no_queue(rig, provider):
     pane = rig.adopt(provider, approvals=True, size="40x24")
     asked = rig.send(pane, "<<shell touch approved | say went on>>")

@@ -38,12 +38,22 @@ from tmuxguard.core.settle import ALONE, said_to_be_over, settle
 from tmuxguard.core.testimony import Look, Testimony
 from tmuxguard.core.text import squash
 from tmuxguard.core.turn import Bounds, Outcome, Turn
-from tmuxguard.core.values import Hold, Origin, Phase, ProcessState, State, Status, new_turn_id
+from tmuxguard.core.values import (
+    DialogKind,
+    Hold,
+    Origin,
+    Phase,
+    ProcessState,
+    State,
+    Status,
+    new_turn_id,
+)
 from tmuxguard.core.witnesses import (
     Activity,
     Clue,
     CommandDone,
     Conversation,
+    Delegating,
     End,
     Progress,
     Prompt,
@@ -94,7 +104,7 @@ class TurnMachine:
         """Its `wake_at` and `look_at` say when the machine wants a Tick and a Look."""
         self._traits, self._bounds, self._new_id = traits, bounds, new_id
         self._out: list[Output] = []
-        self._reported_until, self._found_at = max(born, reported_until), now
+        self._reported_until = max(born, reported_until)
         self._draft_gone_at = self._pressed_at = self._stop_at = -math.inf
         self._presses = 0
         self._was_ready = False
@@ -134,6 +144,9 @@ class TurnMachine:
         """What the transcript should look for, while a turn is untied."""
         turn = self.turn
         if turn is None:
+            dialog = self.dialogs.current
+            if dialog and dialog.kind is not DialogKind.MENU and not self._was_ready:
+                return Clue(self._reported_until)  # found in the middle of a turn, perhaps
             if self.clock.now > self._draft_gone_at + delivery.AFTER_DRAFT:
                 return None
             return Clue(max(self._draft_gone_at - PROMPT_LEAD, self._reported_until))
@@ -142,8 +155,7 @@ class TurnMachine:
         path = turn.conversation.path if turn.conversation else None
         if turn.origin is Origin.SENT:
             return Clue(turn.began, None if turn.command else turn.prompt, path)
-        under_way = turn.began < self._found_at + PROMPT_LEAD
-        since = -math.inf if under_way else turn.began - PROMPT_LEAD
+        since = turn.began - PROMPT_LEAD if self._was_ready else -math.inf
         return Clue(max(since, self._reported_until), turn.prompt, path)
 
     # Recording inputs
@@ -168,7 +180,8 @@ class TurnMachine:
                 self._see(message, now)
             case Signal():
                 self.pane.hear(message, now)
-                if message.running:
+                # A question alone starts nothing: it may be about trusting the folder.
+                if message.activity is Activity.WORKING or (message.running and self.turn):
                     self._active(now).signalled = True
             case Prompt():
                 self._prompted(message, now)
@@ -178,8 +191,9 @@ class TurnMachine:
                 self._command_done(message, now)
             case Conversation():
                 self.conversation = message
-            case Steer() | Progress() | Spent() | End() if self.running and self.running.tied:
-                self.running.hear(message, now)
+            case Steer() | Progress() | Spent() | Delegating() | End():
+                if self.running and self.running.tied:
+                    self.running.hear(message, now)
             case NotTyped(hold):
                 self._untype(hold, now)
             case Stop(turn_id, status):

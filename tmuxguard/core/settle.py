@@ -24,7 +24,7 @@ BACKSTOP = 2.0
 
 
 def settle(turn: Turn, pane: Testimony, traits: Traits, clock: Clock) -> Outcome | None:
-    if pane.signal.running:
+    if pane.signal.running or (turn.delegating and not turn.stopping):
         return None
     signal = ("signal",) if signal_rests(turn, pane) else ()
     if turn.end:
@@ -52,7 +52,7 @@ def signal_rests(turn: Turn, pane: Testimony) -> bool:
 
 def said_to_be_over(turn: Turn, pane: Testimony) -> bool:
     """Whether the agent's own witnesses say so, well enough to do without the screen."""
-    if pane.signal.running:
+    if pane.signal.running or turn.delegating:
         return False
     if turn.end and (turn.end.firm or signal_rests(turn, pane)):
         return True

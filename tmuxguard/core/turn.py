@@ -9,7 +9,16 @@ from tmuxguard.core.clock import Clock
 from tmuxguard.core.events import Completion, TurnStalled
 from tmuxguard.core.text import format_duration, squash
 from tmuxguard.core.values import Origin, Phase, ProcessState, Status, Usage
-from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent, Steer, Verdict
+from tmuxguard.core.witnesses import (
+    Conversation,
+    Delegating,
+    End,
+    Mark,
+    Progress,
+    Spent,
+    Steer,
+    Verdict,
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,7 @@ class Turn:
     seen_busy: bool = False
     content_before: int | None = None
     steered: bool = False
+    delegating: bool = False
     reply: str = ""
     usage: Usage | None = None
     end: End | None = None
@@ -81,8 +91,11 @@ class Turn:
                 self.steered, self.end = True, None
             case Progress(reply) if not (self.end and self.end.firm):
                 self.reply, self.end = self.reply if reply is None else reply, None
+            case Delegating():
+                self.delegating = True
             case End():
                 self.reply, self.end = self.reply if mark.reply is None else mark.reply, mark
+                self.delegating = False
         self.marked_at = now
         self.progressed(now)
 

@@ -40,6 +40,11 @@ class Spent:
 
 
 @dataclass(frozen=True)
+class Delegating:
+    """The agent is at rest, but its subagents still work for this turn. An End will follow."""
+
+
+@dataclass(frozen=True)
 class End:
     status: Status
     reply: str | None = None
@@ -65,7 +70,7 @@ class Conversation:
     path: str | None = None
 
 
-Mark = Prompt | Steer | Progress | Spent | End | CommandDone | Conversation
+Mark = Prompt | Steer | Progress | Spent | Delegating | End | CommandDone | Conversation
 
 
 class Activity(StrEnum):

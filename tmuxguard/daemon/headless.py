@@ -99,9 +99,12 @@ class Run:
         turn.end, turn.reply, turn.usage, turn.conversation = None, "", None, None
         turn.begin(Phase.RUNNING, time.monotonic())
         self.written, self.transcript = Turn(turn.id), None
-        parser = self.provider.stream_parser()
+        parser, text = (
+            self.provider.stream_parser(),
+            self.provider.defuse_headless(turn.prompt or ""),
+        )
         async with Attempt.launch(
-            self._orders, folder, turn.prompt or "", parser, self._hear, self._alarm.ring
+            self._orders, folder, text, parser, self._hear, self._alarm.ring
         ) as attempt:
             self.attempt = attempt
             started = [] if turn.announced else [TurnStarted(turn=turn.id, origin=turn.origin)]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import re
+import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from tmuxguard.core.errors import RefusedError, StartError, WaitTimeoutError
 from tmuxguard.core.text import format_duration
@@ -16,7 +18,7 @@ from tmuxguard.daemon.caller import Place
 from tmuxguard.daemon.discovery import Server, new_agent_id, recognise
 from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
-from tmuxguard.process.launch import LaunchError, launch
+from tmuxguard.process.launch import LaunchError, Orders, launch
 from tmuxguard.providers.base import Provider
 from tmuxguard.tmux import own
 from tmuxguard.tmux.link import TmuxError, tmux_version
@@ -60,7 +62,10 @@ class Starter:
         self, provider: Provider, name: str, args: Sequence[str], place: Place
     ) -> Supervisor:
         agent_id = new_agent_id()
-        orders = place.orders(provider, provider.launch(args), agent_id, pane=True)
+        command = provider.launch(args)
+        orders = place.orders(provider, command, agent_id, pane=True)
+        if flags := await _known_flags(orders, command.wished):
+            orders = replace(orders, argv=[orders.argv[0], *flags, *orders.argv[1:]])
         tmux_version()
         self._context.journal.check()
         server, opened = self._server, list[tuple[str, int]]()
@@ -86,6 +91,23 @@ class Starter:
             raise
         finally:
             server.launching.difference_update(pane for pane, _ in opened)
+
+
+async def _known_flags(orders: Orders, wished: Sequence[str]) -> list[str]:
+    if not (wished := [flag for flag in wished if flag not in orders.argv]):
+        return []
+    with suppress(OSError, subprocess.TimeoutExpired):
+        helped = await asyncio.to_thread(
+            subprocess.run,
+            [orders.program, "--help"],
+            env=orders.env,
+            cwd=orders.cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_WRAPPER,
+        )
+        return [flag for flag in wished if flag.encode() in helped.stdout]
+    return []
 
 
 async def _agent_process(provider: Provider, launched: Process, root_pid: int) -> Process:
