@@ -90,10 +90,19 @@ def _fit_row(row: ScreenRow, width: int) -> list[Text]:
     if text.cell_len <= width:
         return [text]
     text.rstrip()
-    while (excess := text.cell_len - width) > 0 and (runs := [*_FILLER.finditer(text.plain)]):
+    lines = list((_squeezed(text, width) or text).wrap(_CONSOLE, width))
+    shade = Style(bgcolor=_colour(row.spans[-1].bg))
+    return [line.append(" " * (width - line.cell_len), shade) for line in lines]
+
+
+def _squeezed(text: Text, width: int) -> Text | None:
+    """None if that would not make it fit."""
+    while (excess := text.cell_len - width) > 0:
+        if not (runs := list(_FILLER.finditer(text.plain))):
+            return None
         start, end = max(runs, key=lambda run: len(run[0])).span()
         text = text[:start] + text[min(start + excess, end - 2) :]
-    return list(text.wrap(_CONSOLE, width))
+    return text
 
 
 def _colour(name: str) -> str | None:
