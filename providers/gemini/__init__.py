@@ -11,9 +11,9 @@ from tmuxguard.core.witnesses import Signal, Traits, Verdict
 from tmuxguard.providers.base import Launch, Provider
 from tmuxguard.providers.gemini import screen as gemini_screen
 from tmuxguard.providers.gemini.stream import StreamParser
-from tmuxguard.providers.gemini.title import read_title
+from tmuxguard.providers.gemini.title import Title, read_title
 from tmuxguard.providers.gemini.transcript import Sessions
-from tmuxguard.providers.signals import Signals, TitleSignals
+from tmuxguard.providers.signals import Signals
 from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
 from tmuxguard.screen import Screen
 
@@ -47,7 +47,7 @@ class Gemini(Provider):
         return super().as_command(text)
 
     def signals(self, process: AgentProcess) -> Signals:
-        return TitleSignals(read_title)
+        return Title(process.started)
 
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_title(sidecar.get("title") or "")

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
+import time
+
+from tmuxguard.core.testimony import STARTUP
 from tmuxguard.core.witnesses import Activity, Signal
+from tmuxguard.providers.signals import Signals
+from tmuxguard.screen import Screen
+
+# At start-up it draws a composer, then sets its title and asks whether to trust the folder.
+_ASKS_WITHIN = 0.3
 
 _GLYPHS = {
     "◇": Activity.RESTING,
@@ -14,3 +22,22 @@ _GLYPHS = {
 
 def read_title(title: str) -> Signal:
     return Signal(_GLYPHS.get(title[:1], Activity.SILENT))
+
+
+class Title(Signals):
+    source = "pane title"
+
+    def __init__(self, started: float) -> None:
+        super().__init__()
+        self._ready_at = started + STARTUP
+        self._shown = Signal()
+
+    def see(self, screen: Screen) -> None:
+        self._shown = read_title(screen.title or "")
+        if (screen.title or "").startswith((*_GLYPHS, "Gemini CLI")):
+            self._ready_at = min(self._ready_at, time.time() + _ASKS_WITHIN)
+        self.poll()
+
+    def poll(self) -> None:
+        early = not self._shown.running and time.time() < self._ready_at
+        self.report(Signal(Activity.STARTING) if early else self._shown)
