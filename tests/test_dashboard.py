@@ -277,6 +277,25 @@ async def test_a_host_that_is_down_holds_up_no_other_and_is_retried(demo_agent, 
         await person.sees("far +build +demo +down")
 
 
+async def test_following_a_host_ends_though_it_is_cancelled_as_it_fails(monkeypatch):
+    class Failing(AsyncGuard):
+        async def watch(self):
+            yield []
+            await asyncio.Event().wait()
+
+        async def daemon_status(self):
+            following.cancel()
+            self.daemon_status = asyncio.Event().wait
+            raise UnavailableError("no route")
+
+        async def branches(self):
+            yield {}
+
+    monkeypatch.setattr(hosts, "RETRY_AFTER", 0)
+    following = asyncio.create_task(hosts.Host(Failing(), lambda: None).follow())
+    assert (await asyncio.wait([following], timeout=10))[0]
+
+
 async def test_it_reconnects_when_the_daemon_dies(guard, demo_agent):
     async with dashboard() as person:
         await person.sees("Ask for anything")

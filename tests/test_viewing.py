@@ -118,6 +118,17 @@ def test_a_signal_gives_the_terminal_back(demo_agent, cli, terminal, away):
     assert person.tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}") == "00\n"
 
 
+def test_a_stray_sigcont_starts_no_second_reader_of_the_terminal(demo_agent, cli, terminal):
+    person = terminal(*cli.argv, "dash")
+    person.shows("Ask for anything")
+    (dash,) = psutil.Process(person.shell).children()
+    threads = dash.num_threads()
+    dash.send_signal(signal.SIGCONT)
+    demo_agent.send("ask")
+    person.shows("blocked")
+    assert dash.num_threads() <= threads
+
+
 def test_the_dashboard_refuses_a_pipe(cli):
     status, _, said = cli("dash")
     assert (status, "needs a terminal" in said) == (2, True)

@@ -11,8 +11,8 @@ import select
 import socket
 import sys
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from tmuxguard.core.errors import UnavailableError
 from tmuxguard.instance import Instance
@@ -69,6 +69,15 @@ class Blocking:
         time.sleep(seconds)  # noqa: ASYNC251
 
 
+def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that awaits only `Blocking`."""
+    try:
+        coroutine.send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    raise AssertionError("a coroutine suspended on the blocking transport")
+
+
 class _BlockingConnection:
     def __init__(self, path: str) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
@@ -109,7 +118,8 @@ class Awaiting:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         (loop.add_writer if writing else loop.add_reader)(sock, ready.set)
         try:
-            await asyncio.wait_for(ready.wait(), timeout)
+            async with asyncio.timeout(timeout):  # Python 3.11's wait_for can drop a cancellation
+                await ready.wait()
         except TimeoutError:
             pass
         finally:

@@ -24,7 +24,8 @@ async def follow(context: Context) -> AsyncIterator[dict[str, str]]:
             yield (sent := found)
         await asyncio.sleep(_AT_MOST_EVERY)
         with suppress(TimeoutError):
-            await asyncio.wait_for(changed.wait(), _AT_LEAST_EVERY)
+            async with asyncio.timeout(_AT_LEAST_EVERY):
+                await changed.wait()
 
 
 def branch_of(folder: Path) -> str | None:

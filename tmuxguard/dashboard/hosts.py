@@ -41,8 +41,10 @@ class Host:
         ]
 
     async def follow(self) -> None:
-        """For ever, through every outage."""
-        while True:
+        """Until cancelled, through every outage."""
+        task = asyncio.current_task()
+        # A task group drops a cancellation that comes together with an error.
+        while task and not task.cancelling():
             try:
                 async with asyncio.TaskGroup() as tasks:
                     await self._follow_listing(tasks)

@@ -26,12 +26,27 @@ class _Terminal(io.FileIO):
 
 
 class _Driver(LinuxDriver):
-    """Textual's own hangs for ever once a write to a closed terminal has ended its writer."""
+    """Textual's own can hang when the terminal closes.
+
+    A failed write ends its writer thread, which it then waits for. And the SIGCONT that comes with
+    a hang-up makes it start a second set of threads, and lose the first.
+    """
+
+    _started = False
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         terminal = io.BufferedWriter(_Terminal(2, "w", closefd=False))
         self._file = io.TextIOWrapper(terminal, sys.stderr.encoding, errors="replace")
+
+    def start_application_mode(self) -> None:
+        if not self._started:
+            super().start_application_mode()  # type: ignore[no-untyped-call]
+            self._started = bool(self._key_thread and self._key_thread.is_alive())
+
+    def stop_application_mode(self) -> None:
+        self._started = False
+        super().stop_application_mode()
 
 
 def show(
@@ -46,9 +61,7 @@ def show(
         async def end(number: int) -> None:
             if number == signal.SIGINT and app.viewer.away:
                 return  # a Ctrl-C for ssh
-            workers = list(app.workers)  # a jump among them gives the terminal back first
-            app.workers.cancel_all()
-            await asyncio.gather(*(worker.wait() for worker in workers), return_exceptions=True)
+            await app.viewer.come_back()
             app.exit(return_code=128 + number)
 
         for number in _ENDINGS:

@@ -15,15 +15,24 @@ from tmuxguard.dashboard.hosts import Row
 
 class Viewer:
     def __init__(self, app: App[None]) -> None:
-        self.away = False
         self._app = app
+        self._visit: asyncio.Task[object] | None = None
+
+    @property
+    def away(self) -> bool:
+        return self._visit is not None
+
+    async def come_back(self) -> None:
+        if self._visit:
+            self._visit.cancel()
+            await asyncio.wait([self._visit])
 
     async def jump(self, row: Row) -> None:
         view = row.host.guard.channel.view(row.info)
         await row.agent.peek()
         if self.away:
             return
-        self.away = True
+        self._visit = asyncio.current_task()
         # An exception must not pass through suspend(), which would then keep the terminal.
         stack = ExitStack()
         try:
@@ -34,7 +43,7 @@ class Viewer:
             await _run(view)
         finally:
             stack.close()
-            self.away = False
+            self._visit = None
             self._app.screen.refresh(layout=True)
 
 
