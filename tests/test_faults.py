@@ -81,6 +81,27 @@ def test_a_turn_that_ends_while_no_daemon_runs_is_reconciled(guard, either):
     assert turn.wait(30).reply == "Worked for 1 s."
 
 
+def test_time_on_a_dialog_is_not_counted_after_a_restart_either(guard, demo_agent):
+    turn = demo_agent.send("ask", ceiling=3)
+    until(demo_agent, state="blocked")
+    time.sleep(3)
+    kill_daemon(guard)
+    until(demo_agent, state="blocked")
+    demo_agent.answer("yes")
+    assert turn.wait(30).reply == "Approved."
+
+
+def test_a_frozen_daemon_hangs_no_client(guard, demo_agent, monkeypatch):
+    monkeypatch.setattr("tmuxguard.client.channel._ANSWERS_WITHIN", 0.1)
+    daemon = guard.daemon_status().pid
+    os.kill(daemon, signal.SIGSTOP)
+    try:
+        with pytest.raises(TimeoutError, match="does not answer"):
+            guard.agents()
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+
+
 def test_a_flooding_pane_holds_up_no_other_and_is_not_frozen_by_a_dead_daemon(guard, tmux):
     flooded, other = guard.start("demo"), guard.start("demo")
     with Path(tmux.on(flooded, "display", "-p", "#{pane_tty}").strip()).open("wb") as tty:

@@ -79,14 +79,16 @@ class Terminal:
         self.report("idle")
         decoder, pending = codecs.getincrementaldecoder("utf-8")("replace"), ""
         while True:
-            self.draw()
+            if not pending:
+                self.draw()
             working = self.script and not self.asking
             wait = max(0, min(_FRAME, self.until - time.monotonic())) if working else None
             for ready in select.select([0, resized], [], [], wait)[0]:
                 if not (data := os.read(ready, 1 << 16)):
                     return
                 pending += decoder.decode(data) if ready == 0 else ""
-            while key := _KEY.match(pending):
+            pasting = pending.startswith("\x1b[200~") and "\x1b[201~" not in pending
+            while not pasting and (key := _KEY.match(pending)):
                 pending = pending[key.end() :]
                 if key[0] == "\x04":
                     return
@@ -192,7 +194,7 @@ def main(args: list[str]) -> None:
         signal.signal(number, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="tmuxguard-demo-") as folder:
         path = Path(folder, f"demo-{os.getpid()}.jsonl")
-        with path.open("w") as transcript:
+        with path.open("a") as transcript:
             Terminal(transcript).run()
 
 

@@ -24,6 +24,8 @@ _TRIES = 5
 _AT_ONCE = 1.0
 # How much longer than a request's own timeout the daemon may take to say that it has passed.
 _GRACE = 3.0
+# A request that has no timeout of its own, and waits for no turn, takes far less than this.
+_ANSWERS_WITHIN = 60.0
 _INSTALLATION = installation()
 
 
@@ -38,7 +40,8 @@ class Channel:
 
     async def call(self, op: str, *, once: bool = False, start: bool = True, **args: object) -> Any:
         """`once` is for a request that must not be repeated if its answer is lost."""
-        async with aclosing(self._exchange(op, lambda: args, once=once, start=start)) as replies:
+        exchange = self._exchange(op, lambda: args, once=once, start=start, within=_ANSWERS_WITHIN)
+        async with aclosing(exchange) as replies:
             return (await anext(replies))["result"]
 
     async def stream(self, op: str, args: Callable[[], Json]) -> AsyncGenerator[Any, None]:
@@ -81,13 +84,19 @@ class Channel:
         await self.transport.offload(wait)
 
     async def _exchange(
-        self, op: str, args: Callable[[], Json], *, once: bool, start: bool
+        self,
+        op: str,
+        args: Callable[[], Json],
+        *,
+        once: bool,
+        start: bool,
+        within: float | None = None,
     ) -> AsyncGenerator[Json, None]:
         tries = 0
         while tries < _TRIES:
             with closing(await self._connect(start=start)) as connection:
                 began, given, reply = time.monotonic(), args(), {}
-                timeout = given.get("timeout")
+                timeout = given.get("timeout", within)
                 with suppress(ConnectionError):
                     await connection.send(self._request(op, given, start=start))
                     while reply := await _receive(connection, timeout):
@@ -130,9 +139,7 @@ async def _receive(connection: Connection, timeout: float | None) -> Json:
     try:
         line = await connection.receive(None if timeout is None else timeout + _GRACE)
     except TimeoutError:
-        raise errors.WaitTimeoutError(
-            "the timeout passed, and the daemon does not answer"
-        ) from None
+        raise errors.WaitTimeoutError("the daemon does not answer; it may be suspended") from None
     reply: Json = json.loads(line) if line.endswith(b"\n") else {}
     if reply.get("error") == NotRunningError.__name__:  # from a relay
         raise NotRunningError(reply["message"])

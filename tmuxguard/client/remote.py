@@ -52,7 +52,13 @@ class RemoteChannel(Channel):
         """The relay has waited for that."""
 
     async def _exchange(
-        self, op: str, args: Callable[[], Json], *, once: bool, start: bool
+        self,
+        op: str,
+        args: Callable[[], Json],
+        *,
+        once: bool,
+        start: bool,
+        within: float | None = None,
     ) -> AsyncGenerator[Json, None]:
         # The wait that follows a send is as much under way as one that has been asked for.
         asked = int(op == "wait" and self._reached)
@@ -65,7 +71,9 @@ class RemoteChannel(Channel):
 
         while True:
             try:
-                async with aclosing(super()._exchange(op, asking, once=once, start=start)) as said:
+                async with aclosing(
+                    super()._exchange(op, asking, once=once, start=start, within=within)
+                ) as said:
                     async for reply in said:
                         yield reply
                 return

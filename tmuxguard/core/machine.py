@@ -71,6 +71,8 @@ PROMPT_LEAD = 2.0
 INTERRUPT_EVERY = 1.2
 # A turn that has not stopped by then is reported as stopped anyway, and its real end is absorbed.
 STOP_WITHIN = 8.0
+# Characters a second at which an agent on a loaded machine may still take in a long paste.
+SLOWEST_PASTE = 20_000
 # A torn frame reads as `unknown` for a moment.
 TORN = 0.25
 
@@ -113,8 +115,6 @@ class TurnMachine:
             self._restore(turn, now)
 
     def step(self, message: Input, now: float) -> list[Output]:
-        if self.dialogs.current and (turn := self.turn):
-            turn.pause(now - self.clock.now)
         self.clock = Clock(now)
         self._record(message, now)
         if self.state is not State.EXITED:
@@ -356,7 +356,7 @@ class TurnMachine:
                 self._finish(turn, Outcome(shown, ("screen",)))
         elif pane.obstacle is Hold.SUSPENDED:
             pass  # it will read the paste when it goes on; the turn's bounds still hold
-        elif clock.passed(since + traits.accepts_within):
+        elif clock.passed(since + traits.accepts_within + len(turn.prompt or "") / SLOWEST_PASTE):
             if sits and traits.enters and not turn.announced:
                 error = "the agent did not accept the prompt"
                 self._finish(turn, Outcome.of(Status.UNDELIVERED, "screen", error))
@@ -378,6 +378,8 @@ class TurnMachine:
         turn, pane, clock = self.turn, self.pane, self.clock
         if not turn or turn.phase is Phase.DONE:
             return
+        if turn.pause(clock.now, paused=bool(self.dialogs.current)) and _reported_id(turn):
+            self._out.append(Store(turn))
         if not self.dialogs.current and not turn.stopping:
             if turn.announced and (stalled := turn.stall(clock)):
                 self._out.append(stalled)

@@ -57,6 +57,10 @@ class Turn:
     stopping: Status | None = None
     """What tmuxguard calls the interrupt that it has decided on."""
     conversation: Conversation | None = None
+    paused: float = 0.0
+    """How long it has spent on dialogs that have closed."""
+    paused_after: float | None = None
+    """While a dialog is open: how long after `began` it opened."""
 
     # The rest is not stored: after a restart, the witnesses tell it again.
     tied: bool = False
@@ -71,7 +75,6 @@ class Turn:
     end: End | None = None
     marked_at: float = 0.0
     progress_at: float = 0.0
-    paused: float = 0.0
     stalled: bool = False
 
     def begin(self, phase: Phase, now: float) -> None:
@@ -102,10 +105,17 @@ class Turn:
     def progressed(self, now: float) -> None:
         self.progress_at, self.stalled = now, False
 
-    def pause(self, seconds: float) -> None:
-        """Leave time on a dialog out of the bounds."""
-        self.paused += seconds
-        self.progress_at += seconds
+    def pause(self, now: float, *, paused: bool) -> bool:
+        """Leave time on a dialog out of the bounds. Returns whether a pause began or ended."""
+        if paused == (self.paused_after is not None):
+            return False
+        if self.paused_after is None:
+            self.paused_after = now - self.began
+        else:
+            seconds = now - self.began - self.paused_after
+            self.paused, self.paused_after = self.paused + seconds, None
+            self.progress_at = min(now, self.progress_at + seconds)
+        return True
 
     def stall(self, clock: Clock) -> TurnStalled | None:
         """The event for a stall that has not been reported yet."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+import socket
+from contextlib import suppress
 from pathlib import Path
 
 from tmuxguard.core.events import AgentFound
@@ -39,6 +41,14 @@ def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | 
     return None
 
 
+def _listens(path: str) -> bool:
+    """A server that has gone leaves its socket behind, which must not cost a client a second."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.setblocking(False)
+        return probe.connect_ex(path) == 0
+    return False
+
+
 class Server:
     def __init__(self, context: Context, socket: str) -> None:
         self.context, self.socket = context, socket
@@ -54,6 +64,7 @@ class Server:
         self._control: dict[str, ControlLink] = {}
         self._searched: dict[str, tuple[tuple[int, str, int], int]] = {}
         self._sweeping = asyncio.Lock()
+        self._down = not Path(socket).exists()
 
     async def sweep(self, *, thorough: bool = False) -> None:
         """One listing. If `thorough`, every pane without an agent is searched for one."""
@@ -107,12 +118,14 @@ class Server:
 
     async def _list(self) -> dict[str, Listed] | None:
         """None if the server did not say."""
-        if not Path(self.socket).exists():
+        if self._down and not _listens(self.socket):
             return None
         try:
-            return await list_panes(self.link)
+            panes = await list_panes(self.link)
         except TmuxError:
-            return None
+            panes = None
+        self._down = panes is None
+        return panes
 
     async def _check(self, agent: Supervisor, panes: dict[str, Listed] | None) -> None:
         pane = (panes or {}).get(agent.pane.id)

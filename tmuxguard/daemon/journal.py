@@ -46,7 +46,7 @@ _MIGRATIONS = {
     CREATE UNIQUE INDEX one_completion ON events (turn) WHERE type = 'unified_completion';
     """
 }
-_STATE = ("command", "bounds", "announced", "stopping", "conversation")
+_STATE = ("command", "bounds", "announced", "stopping", "conversation", "paused", "paused_after")
 # Rows are read and deleted in batches, so that no turn waits on a long listing or a clean-up.
 _BATCH = 500
 _BATCH_CHARACTERS = 1 << 20

@@ -77,7 +77,8 @@ class Supervisor:
         )
         self._since = time.time()
         self._alarm = Alarm()
-        self._actions: deque[Paste | Press] = deque()
+        self._actions: deque[tuple[Paste | Press, Capture]] = deque()
+        """Each with the capture that justified it, which tmux holds the pane to."""
         self._listed: Listed | None = None
         self.info = self._describe()
 
@@ -126,8 +127,8 @@ class Supervisor:
             for output in self.machine.step(message, now):
                 if isinstance(output, Event | Store):
                     entries.append(output.turn if isinstance(output, Store) else output)
-                else:
-                    self._actions.append(output)
+                elif self.capture:  # else a restored turn's interrupt, which is tried again
+                    self._actions.append((output, self.capture))
         if self.machine.state is not state:
             self._since = time.time()
         for event in self.context.journal.record(self.record, *entries) if entries else ():
@@ -204,7 +205,7 @@ class Supervisor:
                 if not self._actions:
                     await self.look()
                 while self._actions and self.live:
-                    await self._act(self._actions.popleft())
+                    await self._act(*self._actions.popleft())
         if self.machine.turn:
             self.context.files.want(
                 self.signals.files() | self.transcript.files(), self._alarm.ring
@@ -237,15 +238,14 @@ class Supervisor:
             self._read_witnesses(look)
         return capture
 
-    async def _act(self, action: Paste | Press) -> None:
-        assert self.capture  # the machine acts only on what it has seen
+    async def _act(self, action: Paste | Press, seen: Capture) -> None:
         if isinstance(action, Paste):
-            await self._paste(action.turn, self.capture)
+            await self._paste(action.turn, seen)
         elif action is Press.INTERRUPT:
-            await self.press(self.provider.interrupt_keys, self.capture, anywhere=True)
+            await self.press(self.provider.interrupt_keys, seen, anywhere=True)
         else:
             keys = (ENTER,) if action is Press.ENTER else self.provider.clear_keys
-            await self.press(keys, self.capture)
+            await self.press(keys, seen)
 
     async def _paste(self, turn: Turn, seen: Capture) -> None:
         # Unless the journal knows of the paste, a restart would repeat it.
