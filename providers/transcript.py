@@ -138,6 +138,9 @@ class Transcript:
         """The files whose change is a reason to read."""
         return set()
 
+    def close(self) -> None:
+        """The agent has gone: let go of whatever is held open."""
+
 
 class _Turn(NamedTuple):
     offset: int

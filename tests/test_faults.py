@@ -57,6 +57,17 @@ def test_a_waiting_client_outlasts_the_daemon(guard, cli, either):
     assert len(completions(guard)) == 1
 
 
+def test_an_agent_that_dies_while_no_daemon_runs_leaves_no_pipe(guard, tmux):
+    agent = tmux.adopt()
+    run = guard.channel.instance.run
+    assert list(run.glob("*.pipe"))
+    kill_daemon(guard)
+    os.kill(agent.info.pid, signal.SIGKILL)
+    eventually(lambda: not alive(agent.info.pid))
+    until(agent, state="exited")
+    eventually(lambda: not list(run.glob("*.pipe")))
+
+
 def test_killing_the_daemon_at_any_moment_loses_no_turn_and_repeats_none(guard, either):
     chance = random.Random(7)
     turns = []

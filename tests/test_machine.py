@@ -36,10 +36,17 @@ def idle(draft="", content=0, ending=None):
 class Pane:
     """Gives the machine the looks and ticks that it asks for, of whatever the screen shows."""
 
-    def __init__(self):
+    def __init__(self, **traits):
         self.now, self.look, self.out, self.looks = 100.0, Look(idle()), [], 0
-        self.machine = TurnMachine(Traits(flicker=0.02), self.now, born=0)
+        self.traits = Traits(flicker=0.02, **traits)
+        self.machine = TurnMachine(self.traits, self.now, born=0)
         self.wait(1)
+
+    def restart(self, *turns):
+        """A new machine, given what the journal keeps of these turns."""
+        names = ("id", "origin", "prompt", "command", "phase", "began", "announced", "stopping")
+        kept = [Turn(**{name: getattr(turn, name) for name in names}) for turn in turns]
+        self.machine = TurnMachine(self.traits, self.now, born=0, open_turns=kept)
 
     def tell(self, *messages):
         for message in messages:
@@ -331,3 +338,76 @@ def test_an_exit_ends_the_running_turn_and_leaves_the_queue_undelivered(pane):
     pane.tell(Gone("killed"))
     assert [status for status, _ in pane.endings] == ["exited", "undelivered"]
     assert {event.process_state for event in pane.of(Completion)} == {"exited"}
+
+
+def test_a_second_enter_waits_for_a_slow_agent_to_show_that_it_took_the_first():
+    pane = Pane(submits_with_paste=False, enter_after=0.08)
+    pane.send()
+    pane.show(idle("hi"))
+    pane.wait(2)
+    assert pane.of(Press) == [Press.ENTER]
+    pane.wait(0.2)
+    assert pane.of(Press) == [Press.ENTER] * 2
+
+
+@pytest.mark.parametrize(("submits_with_paste", "within"), [(False, 1), (True, 9)])
+def test_a_prompt_cancelled_in_the_composer_is_cleared_from_it(submits_with_paste, within):
+    pane = Pane(submits_with_paste=submits_with_paste)
+    pane.tell(Stop(pane.send().id, Status.CANCELLED))
+    pane.show(idle("hi"))
+    pane.wait(within)
+    assert (pane.endings, pane.of(Press)) == ([("cancelled", "")], [Press.CLEAR])
+
+
+def test_our_own_prompt_is_cleared_by_the_next_daemon_however_late_it_looks(pane):
+    turn = pane.begin()
+    pane.tell(Stop(turn.id, Status.CANCELLED), End(Status.INTERRUPTED), RESTING)
+    pane.show(idle())
+    pane.wait(0.1)
+    pane.restart(turn)
+    pane.now += 5
+    pane.tell(Tick())
+    pane.show(idle("hi"))
+    assert (pane.endings, pane.of(Press)) == ([("cancelled", "")], [Press.INTERRUPT, Press.CLEAR])
+
+
+def test_an_early_escape_while_no_daemon_ran_is_an_interrupt(pane):
+    pane.restart(pane.begin())
+    pane.tell(Prompt("hi"), RESTING)
+    pane.show(idle("hi", content=1, ending=End(Status.COMPLETED, "earlier")))
+    pane.wait(1.1)
+    assert (pane.endings, pane.of(Press)) == ([("interrupted", "")], [])
+
+
+@pytest.mark.parametrize("draft", ["hi", "something else", ""])
+def test_an_early_escape_between_two_readings_of_the_signal_is_an_interrupt(pane, draft):
+    pane.tell(RESTING)
+    pane.send()
+    pane.tell(Prompt("hi"))
+    pane.show(idle(draft))
+    pane.wait(9)
+    assert pane.endings == []
+    pane.wait(2)
+    assert pane.endings == [("interrupted", "")]
+
+
+def test_a_first_draft_that_vanishes_holds_the_queue_while_the_agent_warms_up():
+    pane = Pane(warm_up=10)
+    pane.show(idle("mine"))
+    pane.send()
+    pane.show(idle())
+    pane.wait(10.9)
+    assert (pane.of(Paste), pane.machine.delivery.hold) == ([], Hold.PERSON)
+    assert pane.machine.clue
+    pane.wait(0.2)
+    assert len(pane.of(Paste)) == 1
+
+
+def test_a_draft_submitted_while_no_daemon_ran_gets_its_second_too(pane):
+    pane.show(idle("mine"))
+    pane.restart(pane.send())
+    pane.show(idle())
+    pane.wait(0.9)
+    assert pane.of(Paste) == []
+    pane.wait(0.2)
+    assert len(pane.of(Paste)) == 1

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tmuxguard.core.values import Status
@@ -166,3 +167,9 @@ def test_a_file_that_is_no_database_says_nothing(store):
         log.unlink()
     junk.rename(store.path)
     assert store.read(store.search("go")) == []
+
+
+def test_an_agent_that_has_gone_leaves_its_database_closed(store):
+    store.db.close()
+    store.transcript.close()
+    assert str(store.path) not in [file.path for file in psutil.Process().open_files()]

@@ -80,10 +80,13 @@ class Database:
         )
         return [(session, folder, (time, name)) for session, folder, time, name in rows]
 
-    def _connect(self) -> None:
+    def close(self) -> None:
         if self._connection:
             self._connection.close()
         self._connection = None
+
+    def _connect(self) -> None:
+        self.close()
         uri = f"{self.path.absolute().as_uri()}?mode=ro"
         self._connection = sqlite3.connect(uri, _BUSY_WAIT, uri=True, check_same_thread=False)
         weakref.finalize(self, self._connection.close)

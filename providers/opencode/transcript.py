@@ -43,6 +43,9 @@ class Sessions(Transcript):
     def files(self) -> set[Path]:
         return {Path(f"{self._database.path}-wal")} if self.conversation else set()
 
+    def close(self) -> None:
+        self._database.close()
+
     def read(self, search: Search | None) -> list[Mark]:
         if not (search or self.conversation or self.following):
             return []

@@ -69,6 +69,8 @@ BLIP = 1.0
 PROMPT_LEAD = 2.0
 # A second Escape is needed in vim mode or when scrolled up. Sooner, it could open a rewind menu.
 INTERRUPT_EVERY = 1.2
+# An agent that is slow to redraw may have taken the last Enter, and would submit the text twice.
+ENTER_AGAIN = 2.0
 # A turn that has not stopped by then is reported as stopped anyway, and its real end is absorbed.
 STOP_WITHIN = 8.0
 # Characters a second at which an agent on a loaded machine may still take in a long paste.
@@ -92,7 +94,7 @@ class TurnMachine:
         """`born` is when the agent started. `bounds` apply to turns that we did not send.
 
         After a restart, `reported_until` is when the journal's last turn of this agent ended, and
-        `open_turns` are those that had not.
+        `open_turns` are those that had not, and one that we had only just stopped.
         """
         self.state = State.STARTING
         self.pane = Testimony(now, born)
@@ -147,7 +149,7 @@ class TurnMachine:
             dialog = self.dialogs.current
             if dialog and dialog.kind is not DialogKind.MENU and not self._was_ready:
                 return Clue(self._reported_until)  # found in the middle of a turn, perhaps
-            if self.clock.now > self._draft_gone_at + delivery.AFTER_DRAFT:
+            if self.clock.now > self._shows_by:
                 return None
             return Clue(max(self._draft_gone_at - PROMPT_LEAD, self._reported_until))
         if turn.tied:
@@ -158,13 +160,23 @@ class TurnMachine:
         since = turn.began - PROMPT_LEAD if self._was_ready else -math.inf
         return Clue(max(since, self._reported_until), turn.prompt, path)
 
+    @property
+    def _shows_by(self) -> float:
+        """When the draft that vanished last must show as a turn, if it was submitted."""
+        warming = 0.0 if self.conversation else self._traits.warm_up
+        return self._draft_gone_at + delivery.AFTER_DRAFT + warming
+
     # Recording inputs
 
     def _restore(self, turn: Turn, now: float) -> None:
         turn.progress_at = now
         if turn.phase is Phase.QUEUED:
             self.delivery.queue.append(turn)
+            self.delivery.pause(None, now + delivery.AFTER_DRAFT)  # one may have vanished unseen
+        elif turn.phase is Phase.DONE:
+            self.delivery.leftover = (turn, now + delivery.PUT_BACK)
         elif self.typed is None:
+            turn.seen_busy = turn.announced
             # It must prove itself again: by now the screen may show some later turn's reply.
             self.typed, self._stop_at = turn, now
         else:
@@ -211,7 +223,7 @@ class TurnMachine:
         verdict = self.pane.verdict
         if before.draft and not verdict.draft and not self.turn and not self.delivery.leftover:
             self._draft_gone_at = now
-            self.delivery.pause(Hold.PERSON, now + delivery.AFTER_DRAFT)
+            self.delivery.pause(Hold.PERSON, self._shows_by)
         # Where there is a signal, a busy look alone starts nothing: it may be the last turn's.
         unsignalled = self.pane.signal.activity is Activity.SILENT
         if verdict.state is State.BUSY and (self.turn or unsignalled):
@@ -342,12 +354,18 @@ class TurnMachine:
         since = max(turn.progress_at, self.delivery.free_since)
         sits = pane.verdict.state is State.IDLE and turn.is_draft_of(pane.verdict)
         enters = traits.enters + (not traits.submits_with_paste)
-        if sits and self._presses < enters and not turn.stopping and not turn.announced:
-            due = max(pane.draft_since, self._pressed_at) + traits.enter_after * 2**self._presses
+        unsubmitted = not (traits.submits_with_paste or self._presses)
+        if sits and self._presses < enters and not turn.announced:
+            gap = ENTER_AGAIN * self._presses or traits.enter_after
+            due = max(pane.draft_since, self._pressed_at) + gap
             if pane.looked_at < due:
                 clock.look(due)
-            elif not pane.obstacle:
+            elif turn.stopping and unsubmitted:
+                self._finish(turn, Outcome.of(Status.INTERRUPTED, "screen"))
+                return
+            elif not (pane.obstacle or turn.stopping):
                 self._press(Press.ENTER)
+                clock.look(clock.now + ENTER_AGAIN * self._presses)
         shown = pane.verdict.ending if pane.verdict.content != turn.content_before else None
         if turn.command and not pane.verdict.draft and pane.rested(ALONE, clock, after=since):
             self._finish(turn, Outcome.of(Status.COMPLETED, "screen"))
@@ -388,8 +406,8 @@ class TurnMachine:
         if not turn.stopping:
             return
         if clock.passed(self._stop_at + STOP_WITHIN):
-            self._report(turn, Outcome.of(Status.INTERRUPTED, "interrupt_unconfirmed"))
-            self.typed = None if turn is self.typed else self.typed
+            end = self._finish if turn is self.typed else self._report
+            end(turn, Outcome.of(Status.INTERRUPTED, "interrupt_unconfirmed"))
             return
         works = pane.signal.running or pane.verdict.state in (State.BUSY, State.BLOCKED)
         if turn is self.running and works and not said_to_be_over(turn, pane):
@@ -426,9 +444,11 @@ class TurnMachine:
                 self.clock.look(self.clock.now)
             elif not pane.obstacle and not self._presses:
                 self._press(Press.CLEAR)
+            if not self._presses:
+                return True
         elif self._presses:
             return False
-        return not self.clock.passed(until)
+        return pane.looked_at < 0 or not self.clock.passed(until)
 
     def _press(self, key: Press) -> None:
         self._presses, self._pressed_at = self._presses + 1, self.clock.now

@@ -72,6 +72,10 @@ def _infer(
 
     if put_back and not told and traits.enters:  # otherwise it may never have left the composer
         return Outcome(End(Status.INTERRUPTED), signal), ALONE
+    # A turn can come and go between two readings of the signal, which then never saw it.
+    unheard = turn.tied and not turn.signalled and pane.signal.activity is Activity.RESTING
+    if unheard and not turn.stopping and (turn.is_draft_of(verdict) or not shown):
+        return Outcome(End(Status.INTERRUPTED), ("signal",)), DISPUTED
     # A stream can be open and silent under a screen that looks finished, so against a transcript
     # that says "running", a reply on the screen counts only with the signal behind it.
     unbacked = turn.tied and not signal and shown and shown.status is Status.COMPLETED

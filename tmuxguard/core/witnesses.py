@@ -131,6 +131,8 @@ class Traits:
     """How often Enter is tried again. Zero for an agent whose composer can keep accepted text."""
     interrupts: int = 4
     """How often the interrupt keys are tried. One where pressing them again would quit."""
+    warm_up: float = 0.0
+    """How much longer than the others its first prompt may take to show as a turn."""
     accepts_within: float = 10.0
     """How long a typed prompt may go without any sign of a turn."""
 

@@ -97,8 +97,7 @@ class Server:
         agent = Supervisor(self.context, record, provider, process, pane)
         self.context.workers[record.id] = self.agents[record.pane] = agent
         agent.check_process()
-        if agent.live:
-            self.context.spawn(agent.run())
+        self.context.spawn(agent.run() if agent.live else link.abandon(record.pane, record.id))
         return agent
 
     def add(

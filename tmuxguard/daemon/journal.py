@@ -50,6 +50,8 @@ _STATE = ("command", "bounds", "announced", "stopping", "conversation", "paused"
 # Rows are read and deleted in batches, so that no turn waits on a long listing or a clean-up.
 _BATCH = 500
 _BATCH_CHARACTERS = 1 << 20
+# Any later, a stopped prompt that shows in the composer may be one that a person has called back.
+_LATELY = 30.0
 
 
 class JournalError(UnavailableError):
@@ -139,10 +141,19 @@ class Journal:
             self._db.execute("DELETE FROM agents WHERE id = ?", (agent_id,))
 
     def open_turns(self, agent_id: str) -> list[Turn]:
+        return self._restored("finished IS NULL AND +agent_id = ? ORDER BY n", agent_id)
+
+    def just_stopped(self, last: Completion | None) -> list[Turn]:
+        """That turn, if we stopped it so lately that its prompt may be in the composer yet."""
+        if last is None or time.time() > last.time + _LATELY:
+            return []
+        return [turn for turn in self._restored("id = ?", last.turn) if turn.stopping]
+
+    def _restored(self, where: str, *parameters: object) -> list[Turn]:
         names = ("id", "origin", "phase", "key", "prompt")
-        query = f"SELECT {', '.join(names)}, state FROM turns WHERE finished IS NULL"
+        query = f"SELECT {', '.join(names)}, state FROM turns WHERE {where}"
         turns = []
-        for *values, state in self._all(f"{query} AND +agent_id = ? ORDER BY n", agent_id):
+        for *values, state in self._all(query, *parameters):
             turn = decode(Turn, dict(zip(names, values, strict=True)) | json.loads(state))
             turn.began = monotonic(turn.began)
             turns.append(turn)

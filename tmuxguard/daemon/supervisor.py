@@ -73,7 +73,10 @@ class Supervisor:
             born=monotonic(process.started),
             reported_until=monotonic(self.last.time) if self.last else -math.inf,
             bounds=context.settings.bounds(),
-            open_turns=context.journal.open_turns(record.id),
+            open_turns=[
+                *context.journal.just_stopped(self.last),
+                *context.journal.open_turns(record.id),
+            ],
         )
         self._since = time.time()
         self._alarm = Alarm()
@@ -188,6 +191,7 @@ class Supervisor:
             return
         with suppress(Exception):
             self._read_witnesses()  # it may have finished its turn just before
+        self.transcript.close()
         self.tell(Gone(reason))
         self.stirred.fire()
         if not self.record.exited:

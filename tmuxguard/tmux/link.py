@@ -50,6 +50,9 @@ class Link(ABC):
     @abstractmethod
     async def unlisten(self, pane: str, listener: Listener) -> None: ...
 
+    async def abandon(self, pane: str, key: str) -> None:  # noqa: B027
+        """Undo what an earlier daemon did to listen to an agent that has since gone."""
+
     @abstractmethod
     def hears(self, pane: str) -> bool:
         """Whether the pane's output is arriving."""

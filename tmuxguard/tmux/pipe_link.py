@@ -55,7 +55,7 @@ class PipeLink(Link):
         # A pane has one pipe. A user's is left alone, and one taken from us is never taken back.
         if pane in self._pipes or listener in self._taken:
             return
-        path = self._folder / f"{key}.pipe"
+        path = self._path(key)
         try:
             with suppress(FileExistsError):
                 os.mkfifo(path, 0o600)
@@ -82,8 +82,21 @@ class PipeLink(Link):
                 with suppress(TmuxError):
                     await self.run(command("pipe-pane", "-t", pane))
 
+    async def abandon(self, pane: str, key: str) -> None:
+        with suppress(OSError, TmuxError):
+            fd = os.open(path := self._path(key), os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                path.unlink()
+                if _has_writer(fd):
+                    await self.run(command("pipe-pane", "-t", pane))
+            finally:
+                os.close(fd)
+
     def hears(self, pane: str) -> bool:
         return pane in self._pipes
+
+    def _path(self, key: str) -> Path:
+        return self._folder / f"{key}.pipe"
 
     async def _open(self, pane: str, path: Path) -> bool:
         # tmux expands the command as a format, and then as a time.
