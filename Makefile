@@ -1,8 +1,9 @@
-.PHONY: help demo test lint
+.PHONY: help demo test bench lint
 
 help:
 	@echo "make demo   a tour that needs no account"
 	@echo "make test   every test, the real agents included (ARGS='-x' goes to pytest)"
+	@echo "make bench  the figures of docs/performance.md (ARGS='turns fleet' picks sections)"
 	@echo "make lint   style, types and import rules"
 
 demo:
@@ -11,6 +12,11 @@ demo:
 
 test:
 	@scripts/test $(ARGS)
+
+bench:
+	@scripts/setup dev
+	@benchmarks/install-peers
+	@scripts/jailed python -m benchmarks --publish $(ARGS)
 
 lint:
 	@scripts/setup dev

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 Json = dict[str, Any]
+Work = Callable[[], object]
+NAMES = {"claude": "Claude Code", "codex": "Codex", "pi": "Pi"}
 
 
 def p99(values: Sequence[float]) -> float:
@@ -16,15 +18,17 @@ def p99(values: Sequence[float]) -> float:
     return sorted(values)[math.ceil(0.99 * len(values)) - 1]
 
 
-def milliseconds(work: Callable[[], object]) -> float:
+def milliseconds(work: Work) -> float:
     began = time.perf_counter()
     work()
     return 1000 * (time.perf_counter() - began)
 
 
-def interleaved(works: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each one's median in ms. They take turns, so that drift hits all alike."""
-    for work in works.values():
-        work()
-    samples = [{name: milliseconds(work) for name, work in works.items()} for _ in range(rounds)]
-    return {name: statistics.median(sample[name] for sample in samples) for name in works}
+def interleaved(works: Mapping[str, Work], rounds: int, rest: float = 0) -> dict[str, float]:
+    """Each one's median in ms, after a warm-up. They take turns, so that drift hits all alike."""
+    samples: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(1 + rounds):
+        for name, work in works.items():
+            time.sleep(rest)
+            samples[name].append(milliseconds(work))
+    return {name: statistics.median(taken[1:]) for name, taken in samples.items()}

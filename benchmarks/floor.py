@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -41,7 +42,7 @@ class Floor:
         paste = f"set-buffer '{prompt}' ; paste-buffer -dp"
         self._commands.write(f'{paste} ; set-buffer "\\r" ; paste-buffer -d\n'.encode())
         while time.monotonic() < deadline:
-            for path in self._transcripts or self._home.glob(".*/**/*.jsonl"):
+            for path in self._transcripts or _jsonl_under(self._home):
                 with path.open("rb") as file:
                     file.seek(offsets.get(path, 0))
                     if wanted in file.read():
@@ -49,3 +50,9 @@ class Floor:
                         return reply
             time.sleep(SPIN)
         raise TimeoutError(f"{reply} reached no transcript")
+
+
+def _jsonl_under(home: Path) -> list[Path]:
+    # Unlike a glob, a walk passes over a folder that vanishes.
+    files = (Path(folder, name) for folder, _, names in os.walk(home) for name in names)
+    return [path for path in files if path.suffix == ".jsonl"]

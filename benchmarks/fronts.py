@@ -22,7 +22,7 @@ def library(_: Stage, agent: Agent) -> Ask:
 
 
 def cli(stage: Stage, agent: Agent) -> Ask:
-    return lambda prompt: stage.run("send", agent.name, prompt)
+    return lambda prompt: stage.run("send", "--timeout", "60", agent.name, prompt)
 
 
 def over_http(stage: Stage, agent: Agent) -> Ask:

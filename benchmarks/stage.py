@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +32,8 @@ class Stage:
     def run(self, *args: str) -> str:
         return output(self.command(*args))
 
-    def start(self, *args: str) -> Agent:
-        return self.guard.start(self.provider, cwd=self.bench.project, args=args)
+    def start(self) -> Agent:
+        return self.guard.start(self.provider, cwd=self.bench.project)
 
     def open(self, socket: Path) -> str:
         """Launch the agent as a person would, in a pane as large as a started agent's."""
@@ -68,10 +68,12 @@ def stage(provider: str) -> Iterator[Stage]:
         yield Stage(provider, argv, bench, cleanup.enter_context(Guard(bench.socket)), cleanup)
 
 
-def output(argv: list[str], cwd: Path | None = None) -> str:
-    return subprocess.check_output(
-        argv, cwd=cwd, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, text=True, timeout=60
-    )
+def output(argv: Sequence[str], stdin: str = "", cwd: Path | None = None) -> str:
+    # No timeout: with one, subprocess polls for the exit, which adds milliseconds.
+    done = subprocess.run(argv, input=stdin, cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise ChildProcessError(f"{argv[0]} exited with {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
 
 
 def tmux(socket: Path | str, *args: str) -> str:
