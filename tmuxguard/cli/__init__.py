@@ -17,7 +17,7 @@ from tmuxguard.core.text import printable
 # Each verb's module is imported only when it is used: start-up is most of a short command's time.
 VERBS = {
     "start": "agents",
-    "ls": "agents",
+    "ls": "ls",
     "send": "turns",
     "wait": "turns",
     "run": "turns",

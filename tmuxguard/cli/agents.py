@@ -1,8 +1,7 @@
-"""`start`, `ls`, `answer`, `interrupt`, `stop` and `peek`."""
+"""`start`, `answer`, `interrupt`, `stop` and `peek`."""
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import click
@@ -12,17 +11,13 @@ from tmuxguard.cli.common import (
     emit,
     emit_json,
     example,
-    global_options,
     guard,
     json_option,
     note,
     read_text,
 )
-from tmuxguard.cli.render import describe_dialog, print_table
-from tmuxguard.client.describing import flags, short_path
+from tmuxguard.cli.render import describe_dialog
 from tmuxguard.core.errors import BlockedError
-from tmuxguard.core.reports import AgentInfo
-from tmuxguard.core.text import format_duration
 
 
 @click.command(epilog=example("start claude --name api --trust", "start codex -- --model o4"))
@@ -44,40 +39,6 @@ def start(provider: str, as_json: bool, **options: Any) -> None:
     if info.dialog:
         note(describe_dialog(info.name, info.dialog))
         raise SystemExit(BlockedError.exit_code)
-
-
-@click.command(epilog=example("ls", "-L work ls --json", "ls --host local --host build"))
-@click.option("--timeout", type=DURATION, default="6s", help="A host this slow is shown as down.")
-@json_option
-def ls(timeout: float, as_json: bool) -> None:
-    """List every agent and headless run."""
-    columns = ("NAME", "PANE", "PROVIDER", "STATE", "FOR", "DIR", "LAST")
-    if global_options().hosts:
-        from tmuxguard.cli.hosts import list_hosts
-
-        list_hosts(columns, _row, timeout, as_json=as_json)
-        return
-    agents = guard().agents()
-    if as_json:
-        emit_json(agents)
-    elif agents:
-        print_table(columns, map(_row, agents))
-    else:
-        note("No agents. Start one with `tmuxguard start claude`, or open one in tmux yourself.")
-
-
-def _row(agent: AgentInfo) -> list[str]:
-    raised = ", ".join(flags(agent))
-    last = agent.last_prompt if agent.foreground_turn.busy else agent.last_reply
-    return [
-        agent.name + ("*" if agent.attention else ""),
-        "headless" if not agent.pane else "started" if agent.started else agent.pane,
-        agent.provider,
-        agent.state + (f" ({raised})" if raised else ""),
-        format_duration(max(0.0, time.time() - agent.since)),
-        short_path(agent.cwd),
-        agent.dialog.question if agent.dialog else last or "",
-    ]
 
 
 @click.command(epilog=example("answer api 1", "answer api no --dialog d-5be1c07a"))

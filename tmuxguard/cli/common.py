@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import click
 
-from tmuxguard.client.blocking import Guard
-from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.codec import dumps
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.text import MAX_PROMPT_BYTES, parse_duration, printable
 
-G = TypeVar("G", Guard, AsyncGuard)
+if TYPE_CHECKING:  # `ls --json` needs neither, and their dataclasses are slow to make
+    from tmuxguard.client.blocking import Guard
+    from tmuxguard.client.guard import AsyncGuard
+
+    G = TypeVar("G", Guard, AsyncGuard)
 
 LOCAL = "local"
 """This machine's name among hosts."""
@@ -45,12 +47,16 @@ def global_options() -> Options:
 
 
 def guard() -> Guard:
+    from tmuxguard.client.blocking import Guard
+
     options = global_options()
     return options.connect(Guard, options.only_host())
 
 
 def async_guards() -> list[AsyncGuard]:
     """One for each machine that was named, or one for this machine, whose `host` is None."""
+    from tmuxguard.client.guard import AsyncGuard
+
     options = global_options()
     return [options.connect(AsyncGuard, host) for host in dict.fromkeys(options.hosts or [LOCAL])]
 

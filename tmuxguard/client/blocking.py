@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn, StrPath
-from tmuxguard.client.transport import Blocking
+from tmuxguard.client.transport import Blocking, finish
 from tmuxguard.core.reports import AgentInfo
 
 P = ParamSpec("P")
@@ -15,20 +15,12 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    try:
-        coroutine.send(None)
-    except StopIteration as finished:
-        return finished.value  # type: ignore[no-any-return]
-    raise AssertionError("a coroutine suspended on the blocking transport")
-
-
 def _wrapping(
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]], wrap: Callable[[T], U]
 ) -> Callable[Concatenate[Any, P], U]:
     @functools.wraps(method)
     def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> U:
-        return wrap(_finish(method(self._inner, *args, **kwargs)))
+        return wrap(finish(method(self._inner, *args, **kwargs)))
 
     return call
 
@@ -47,11 +39,11 @@ def _iterating(
         items = method(self._inner, *args, **kwargs)
         try:
             while True:
-                yield _finish(items.__anext__())
+                yield finish(items.__anext__())
         except StopAsyncIteration:
             return
         finally:
-            _finish(items.aclose())
+            finish(items.aclose())
 
     return call
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from tmuxguard.core.events import Blocked
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tmuxguard.core.events import Blocked
 
 
 class GuardError(Exception):

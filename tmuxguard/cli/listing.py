@@ -1,0 +1,35 @@
+"""The table that `ls` shows to people."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from tmuxguard.cli.common import note
+from tmuxguard.cli.render import print_table
+from tmuxguard.client.describing import flags, short_path
+from tmuxguard.core.reports import AgentInfo
+from tmuxguard.core.text import format_duration
+
+COLUMNS = ("NAME", "PANE", "PROVIDER", "STATE", "FOR", "DIR", "LAST")
+
+
+def print_agents(agents: Sequence[AgentInfo]) -> None:
+    if agents:
+        print_table(COLUMNS, map(row_of, agents))
+    else:
+        note("No agents. Start one with `tmuxguard start claude`, or open one in tmux yourself.")
+
+
+def row_of(agent: AgentInfo) -> list[str]:
+    raised = ", ".join(flags(agent))
+    last = agent.last_prompt if agent.foreground_turn.busy else agent.last_reply
+    return [
+        agent.name + ("*" if agent.attention else ""),
+        "headless" if not agent.pane else "started" if agent.started else agent.pane,
+        agent.provider,
+        agent.state + (f" ({raised})" if raised else ""),
+        format_duration(max(0.0, time.time() - agent.since)),
+        short_path(agent.cwd),
+        agent.dialog.question if agent.dialog else last or "",
+    ]

@@ -1,0 +1,32 @@
+"""`ls`. Scripts poll `ls --json`, so that passes the daemon's rows on without decoding them."""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+from tmuxguard.cli.common import DURATION, emit_json, example, global_options, guard, json_option
+from tmuxguard.client.channel import Channel
+from tmuxguard.client.transport import Blocking, finish
+from tmuxguard.instance import Instance, user_server
+
+
+@click.command(epilog=example("ls", "-L work ls --json", "ls --host local --host build"))
+@click.option("--timeout", type=DURATION, default="6s", help="A host this slow is shown as down.")
+@json_option
+def ls(timeout: float, as_json: bool) -> None:
+    """List every agent and headless run."""
+    options = global_options()
+    if options.hosts:
+        from tmuxguard.cli.hosts import list_hosts
+        from tmuxguard.cli.listing import COLUMNS, row_of
+
+        list_hosts(COLUMNS, row_of, timeout, as_json=as_json)
+    elif as_json:
+        server = user_server(options.socket_name, options.socket_path, os.environ)
+        emit_json(finish(Channel(Blocking(), Instance(), server).call("agents")))
+    else:
+        from tmuxguard.cli.listing import print_agents
+
+        print_agents(guard().agents())
