@@ -1,0 +1,78 @@
+"""What a long run may leave behind: memory, descriptors, processes, pipes and buffers."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tmuxguard.instance import Instance
+
+MB = 1 << 20
+# SQLite's page cache alone grows by 2 MB before it is full.
+MEMORY_SLACK = 5 * MB
+
+
+@dataclass(frozen=True)
+class Footprint:
+    memory: int
+    descriptors: int
+
+    @classmethod
+    def of(cls, pid: int) -> Footprint:
+        """The least of several looks, since a listing under way holds descriptors too."""
+        process, counts = psutil.Process(pid), []
+        for _ in range(15):
+            counts.append(process.num_fds())
+            time.sleep(0.1)
+        return cls(process.memory_info().rss, min(counts))
+
+
+def processes_of(home: Path) -> list[psutil.Process]:
+    """All that runs with a HOME in this folder, but for this process and what led to it."""
+    ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            inside = Path(process.environ().get("HOME", "/")).is_relative_to(home)
+            if inside and process.pid not in ours:
+                found.append(process)
+    return found
+
+
+def left_behind(instance: Instance, daemon: int, users: Path, homes: Path) -> Iterator[str]:
+    """Once every agent has been stopped. `users` is the user's server, `homes` the agents'."""
+    children = psutil.Process(daemon).children(recursive=True)
+    for process in {*processes_of(homes), *children}:
+        with suppress(psutil.Error):
+            argv = process.cmdline()
+            if daemon != process.pid and not _is_ours(argv, instance):
+                yield f"the process {process.pid} {argv}"
+    for socket in (users, instance.tmux_socket):
+        for buffer in _tmux(socket, "list-buffers", "-F#{buffer_name}"):
+            yield f"the tmux buffer {buffer}"
+        for pane in _tmux(socket, "list-panes", "-aF#{pane_id}", "-f#{pane_pipe}"):
+            yield f"a pipe on the pane {pane}"
+    for path in {*instance.run.iterdir()} - {instance.socket, instance.tmux_socket}:
+        yield f"the file {path.name}"
+    for descriptor in Path(f"/proc/{daemon}/fd").iterdir():
+        with suppress(OSError):
+            target = str(descriptor.readlink())
+            if "pidfd" in target or target.startswith((str(instance.run), str(homes))):
+                yield f"a descriptor of {target}"
+
+
+def _is_ours(argv: list[str], instance: Instance) -> bool:
+    """tmuxguard's own server, its anchor and its control client stay as long as the daemon."""
+    return argv == ["cat"] or str(instance.tmux_socket) in argv
+
+
+def _tmux(socket: Path, *args: str) -> list[str]:
+    argv = ["tmux", "-S", str(socket), *args]
+    return subprocess.run(argv, capture_output=True, text=True, check=False).stdout.split()
