@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from tests.rig.bench import Json
-from tests.soak.trials import TAG, Fault, Outage, Trial
+from tests.soak.trials import NEW_CONVERSATION, TAG, Fault, Outage, Trial
 
 # How far an agent on a loaded machine may be behind the model, or the model behind the agent.
 LAG = 3.0
@@ -89,7 +89,9 @@ class Judge:
             elif "scripted failure" not in (end["error"] or "").lower():
                 yield f"wrong error: {end['error']!r}"
         elif status == "unconfirmed":
-            if seen or self._starts[end["turn"]] or not self._down(trial.began, at):
+            typed = at - end["duration"]
+            killed = any(o.began - LAG < typed < o.ended for o in self._outages)
+            if seen or self._starts[end["turn"]] or not killed:
                 yield wrong
             else:
                 self.unpasted += 1
@@ -122,6 +124,15 @@ class Judge:
             conversation, agent = end["conversation"], end["agent"]
             if conversation and (owner := owners.setdefault(conversation, agent)) != agent:
                 yield Fault(f"{agent} ({end['turn']})", f"misattributed: {owner}'s conversation")
+        current: dict[str, str] = {}
+        left: set[str | None] = set()
+        for end in self.completions:
+            if end["prompt"] in NEW_CONVERSATION.values() and end["agent"] in current:
+                left.add(current[end["agent"]])
+            elif end["status"] == "completed" and end["conversation"]:
+                current[end["agent"]] = end["conversation"]
+                if end["conversation"] in left:
+                    yield Fault(end["turn"], "misattributed: to a conversation that was left")
         asked_at: dict[str, float] = {}
         for trial in self._trials:
             if trial.turn and (seen := self._truth(trial.tag)):

@@ -15,7 +15,7 @@ import psutil
 from tmuxguard.instance import Instance
 
 MB = 1 << 20
-# SQLite's page cache alone grows by 2 MB before it is full.
+# The caches of screen rows and of SQLite's pages are bounded, but may still be filling.
 MEMORY_SLACK = 5 * MB
 
 

@@ -10,11 +10,10 @@ from tests.rig import eventually
 from tests.rig.bench import KEY_GAP
 from tests.soak import scripts
 from tests.soak.seat import PATIENCE, Seat
-from tests.soak.trials import Trial
+from tests.soak.trials import NEW_CONVERSATION, Trial
 from tmuxguard.core.errors import BlockedError, RefusedError, UnsettledError, WaitTimeoutError
 from tmuxguard.core.events import Completion
 
-NEW_CONVERSATION = {"claude": "/clear", "gemini": "/clear"}
 # An agent redraws its whole conversation, so a long one would soak the agent and not tmuxguard.
 LONGEST_CONVERSATION = 40
 
@@ -85,7 +84,7 @@ def draft(seat: Seat) -> None:
     else:
         theirs = _draft(seat)
         ours = _send(seat, scripts.plain(seat))
-    seat.pause(1.5)
+    time.sleep(seat.random.uniform(0, 1.5))
     if seat.random.random() < 0.5:
         _submit(seat, theirs)
     else:
@@ -104,7 +103,7 @@ def resize(seat: Seat) -> None:
 
 
 def new_conversation(seat: Seat) -> None:
-    command = NEW_CONVERSATION.get(seat.place.provider, "/new")
+    command = NEW_CONVERSATION[seat.place.provider]
     trials = [seat.trial(seat.tag(), command, command=True), scripts.plain(seat)]
     for trial in [_send(seat, trial) for trial in trials]:
         _finish(seat, trial)

@@ -9,6 +9,13 @@ from pathlib import Path
 
 TAG = re.compile(r"[a-z]+\d-\d{4,}")
 """A seat's name and a count. Every prompt and every reply holds its own, and no other."""
+NEW_CONVERSATION = {
+    "claude": "/clear",
+    "codex": "/new",
+    "pi": "/new",
+    "gemini": "/clear",
+    "opencode": "/new",
+}
 
 
 @dataclass
