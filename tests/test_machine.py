@@ -233,6 +233,18 @@ def test_a_persons_slash_command_is_no_turn_and_ours_is_one(pane):
     assert pane.endings == [("completed", "")]
 
 
+@pytest.mark.parametrize("kind", [DialogKind.MENU, DialogKind.TRUST])
+def test_stopping_our_command_closes_its_menu_and_no_other_dialog(pane, kind):
+    turn = pane.send("/model", command=True)
+    pane.show(Verdict(State.BLOCKED, "dialog", dialog=Dialog(kind, "Which?", "", ("A", "B"), 0)))
+    pane.wait(1)
+    pane.tell(Stop(turn.id, Status.CANCELLED))
+    assert pane.of(Press) == [Press.INTERRUPT] * (kind is DialogKind.MENU)
+    pane.show(idle())
+    pane.wait(3)
+    assert pane.endings == [("cancelled", "")]
+
+
 @pytest.mark.parametrize(
     ("verdict", "obstacle", "hold"),
     [
@@ -283,7 +295,7 @@ def test_enter_is_pressed_again_only_while_our_text_sits_in_the_composer(pane):
 def test_a_stall_is_reported_once_and_45_idle_minutes_end_the_turn(pane):
     pane.begin()
     pane.wait(30 * 60)
-    pane.tell(Progress())
+    pane.tell(Tick(), Progress())
     pane.wait(44 * 60)
     assert [event.silent_for for event in pane.of(TurnStalled)] == [600, 600]
     assert pane.of(Press) == []

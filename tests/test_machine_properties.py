@@ -4,7 +4,7 @@ import itertools
 import json
 from collections import Counter
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tmuxguard.core.events import Event
@@ -29,6 +29,7 @@ from tmuxguard.daemon.pulse import Pulse
 
 AGENT = AgentRecord("a-1", "worker", "any", "/", started=True)
 IDLE = Look(Verdict(State.IDLE, "", composer=True))
+DRAFT = Look(Verdict(State.IDLE, "", composer=True, draft="one"))
 DIALOG = Dialog(DialogKind.PERMISSION, "Run it?", options=("Yes", "No"), selected=0)
 
 texts = st.sampled_from(["one", "two", "theirs"])
@@ -45,7 +46,8 @@ verdicts = st.builds(
 ) | st.just(Verdict(State.BLOCKED, "", dialog=DIALOG))
 obstacles = st.sampled_from([None, None, None, Hold.COPY_MODE, Hold.SUSPENDED, Hold.INPUT_OFF])
 steps = st.one_of(
-    st.just(IDLE),
+    st.sampled_from([IDLE, IDLE, DRAFT, Look(IDLE.verdict, Hold.COPY_MODE)]),
+    st.sampled_from([("send", "one", False, None), ("wait", 0.1)]),
     st.builds(Look, verdicts, obstacles),
     st.builds(Signal, st.sampled_from(Activity), st.none() | outcomes),
     st.builds(Prompt, texts, st.sampled_from([Origin.HUMAN, Origin.AGENT]), st.booleans()),
@@ -136,7 +138,8 @@ def play(script):
     return world
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=600, derandomize=True, deadline=None, database=None)
+@example([Prompt("two"), ("restart",), Prompt("one"), ("restart",), ("stop", 1)], False)
 @given(st.lists(steps, min_size=8, max_size=50), st.booleans())
 def test_each_turn_ends_once_and_is_typed_at_most_once_into_an_idle_empty_pane(script, dies):
     world = play(script)

@@ -179,8 +179,9 @@ class TurnMachine:
             turn.seen_busy = turn.announced
             # It must prove itself again: by now the screen may show some later turn's reply.
             self.typed, self._stop_at = turn, now
-        else:
-            self._joined.append(turn)
+        else:  # a person's turn that had got in ahead of ours
+            error = "the daemon restarted and lost track of it"
+            self._report(turn, Outcome.of(Status.UNCONFIRMED, "restart", error))
 
     def _record(self, message: Input, now: float) -> None:
         match message:
@@ -462,9 +463,8 @@ class TurnMachine:
             self.delivery.free_since = self._reported_until = now
             self._presses, self._pressed_at = 0, -math.inf
             for joined in self._joined:
-                joined.reply = turn.reply if joined.steered else ""
-                joined.conversation = turn.conversation
-                self._report(joined, outcome if joined.steered else _LOST)
+                joined.reply, joined.conversation = turn.reply, turn.conversation
+                self._report(joined, outcome)
             self._joined.clear()
             ours = turn.stopping or turn is self.delivery.answered
             if status is Status.INTERRUPTED and not ours:
@@ -508,9 +508,6 @@ class TurnMachine:
         if state is not self.state:
             self.state = state
             self._out.append(StateChanged(turn=_reported_id(self.turn), state=state))
-
-
-_LOST = Outcome.of(Status.UNCONFIRMED, "restart", "the daemon restarted and lost track of it")
 
 
 def _is_prompt_of(turn: Turn, prompt: Prompt) -> bool:
