@@ -57,8 +57,12 @@ def left_behind(instance: Instance, daemon: int, users: Path, homes: Path) -> It
     for socket in (users, instance.tmux_socket):
         for buffer in _tmux(socket, "list-buffers", "-F#{buffer_name}"):
             yield f"the tmux buffer {buffer}"
-        for pane in _tmux(socket, "list-panes", "-aF#{pane_id}", "-f#{pane_pipe}"):
-            yield f"a pipe on the pane {pane}"
+    # Not #{pane_pipe}, which stays set after the pipe's command has died, until the next output.
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            words = [*process.cmdline(), str(Path(f"/proc/{process.pid}/fd/1").readlink())]
+            if any(str(instance.run) in word and ".pipe" in word for word in words):
+                yield f"a pane's pipe: {words}"
     for path in {*instance.run.iterdir()} - {instance.socket, instance.tmux_socket}:
         yield f"the file {path.name}"
     for descriptor in Path(f"/proc/{daemon}/fd").iterdir():
