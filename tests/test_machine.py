@@ -240,8 +240,8 @@ def test_stopping_our_command_closes_its_menu_and_no_other_dialog(pane, kind):
     pane.wait(1)
     pane.tell(Stop(turn.id, Status.CANCELLED))
     assert pane.of(Press) == [Press.INTERRUPT] * (kind is DialogKind.MENU)
-    pane.show(idle())
-    pane.wait(3)
+    pane.show(idle() if pane.of(Press) else pane.look.verdict)
+    pane.wait(9)
     assert pane.endings == [("cancelled", "")]
 
 

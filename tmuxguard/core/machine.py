@@ -410,6 +410,8 @@ class TurnMachine:
             end = self._finish if turn is self.typed else self._report
             end(turn, Outcome.of(Status.INTERRUPTED, "interrupt_unconfirmed"))
             return
+        if turn.command and self.dialogs.current and self.dialogs.current.kind is DialogKind.MENU:
+            self._active(clock.now)  # no other witness tells of a command that opens a menu
         works = pane.signal.running or pane.verdict.state in (State.BUSY, State.BLOCKED)
         if turn is self.running and works and not said_to_be_over(turn, pane):
             due = self._pressed_at + INTERRUPT_EVERY
