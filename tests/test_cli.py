@@ -1,8 +1,10 @@
 """The command as people and scripts meet it: what it prints where, and its exit statuses."""
 
 import json
+import os
 import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -94,11 +96,43 @@ def test_listings_for_people(cli, demo_agent):
         (["start", "demo", "--name", "a b"], b"", "cannot name an agent"),
         (["start", "demo", "--cwd", "/no/such"], b"", "no directory /no/such"),
         (["wait", "t-000000000000"], b"", "no turn t-000000000000"),
+        (["wait", "caf\udce9"], b"", "is no agent"),
     ],
 )
 def test_bad_input_gets_one_clear_line(cli, args, stdin, cause):
     status, out, err = cli(*args, stdin=stdin)
     assert (status, out, err.count("\n")) == (2, "", 1) and cause in err
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "lines"),
+    [
+        ("send {} - <&-", 2, 1),
+        ("send {} hi >&-", 0, 0),
+        ("send {} hi 2>&-", 0, 0),
+        ("send {} hi 1</dev/null", 74, 1),
+        ("events 1</dev/null", 74, 1),
+    ],
+)
+def test_an_unusable_stream_is_not_a_failed_turn(cli, demo_agent, line, status, lines):
+    script = f"{shlex.join(cli.argv)} {line.format(demo_agent.name)}"
+    done = subprocess.run(script, shell=True, env=cli.env, capture_output=True, timeout=90)
+    assert (done.returncode, done.stderr.count(b"\n")) == (status, lines)
+
+
+def test_a_reader_that_has_gone_is_not_a_failed_turn(cli, demo_agent):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        argv = [*cli.argv, "send", demo_agent.name, "hi"]
+        done = subprocess.run(argv, env=cli.env, stdout=pipe, stderr=subprocess.PIPE, timeout=90)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_listing_survives_a_narrow_encoding(cli, demo_agent):
+    demo_agent.send("say 日本").wait(30)
+    status, out, _ = cli("log", PYTHONIOENCODING="ascii")
+    assert status == 0 and "say ??" in out
 
 
 def fake(folder, name, script):

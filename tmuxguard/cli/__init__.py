@@ -5,6 +5,10 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
+import io
+import os
+import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -46,7 +50,8 @@ VERBS = {
 SEVERAL_HOSTS = ("ls", "dash")
 # These look at this machine's own files, installation or screen.
 THIS_MACHINE_ONLY = ("doctor", "demo", "record", "replay", "notify", "completion", "relay")
-INTERRUPTED = 130
+# None of these is an outcome of a turn.
+IO_ERROR, INTERRUPTED, NO_READER = 74, 130, 141
 
 
 def _add_hosts(ctx: click.Context, _: click.Parameter, hosts: tuple[str, ...]) -> None:
@@ -62,6 +67,15 @@ _MORE_HOSTS = click.Option(
     expose_value=False,
     help=f"A machine to show, by ssh. Repeat it for more; `{LOCAL}` is this one.",
 )
+
+
+def _prepare_streams() -> None:
+    """A closed stream acts as /dev/null, and text that output cannot encode is replaced."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 class Verbs(click.Group):
@@ -83,12 +97,22 @@ class Verbs(click.Group):
         return verb
 
     def invoke(self, ctx: click.Context) -> Any:
+        _prepare_streams()
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
         except (GuardError, KeyboardInterrupt) as error:
             if said := "; ".join(filter(None, [str(error), *getattr(error, "__notes__", ())])):
                 click.echo(f"tmuxguard: {printable(said)}", err=True)
             ctx.exit(getattr(error, "exit_code", INTERRUPTED))
+        except OSError as error:
+            with suppress(OSError):  # or what is left unwritten fails again at exit
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                ctx.exit(NO_READER)
+            click.echo(f"tmuxguard: {printable(str(error))}", err=True)
+            ctx.exit(IO_ERROR)
 
 
 @click.group(

@@ -301,7 +301,7 @@ class Operations:
         try:
             return {"agent_id": (await self._find(agent)).record.id}
         except NotFoundError:
-            if not self._journal.turns(1, agent=agent):
+            if not (agent.isprintable() and self._journal.turns(1, agent=agent)):
                 raise
             return {"agent": agent}
 
