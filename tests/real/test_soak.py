@@ -12,5 +12,5 @@ def test_a_short_soak_finds_no_fault(bench):
         Group("codex", (False,)),
         Group("pi", (True, False)),
     ]
-    report = soak(bench, groups, turns=80, seed=1)
+    report = soak(bench, groups, turns=100, seed=1)
     assert report.faults == [], "\n".join(report.summary)

@@ -108,7 +108,7 @@ class _Soak:
 
             def short_of(part: float) -> bool:
                 going = not all(seat.done() for seat in playing)
-                return going and self._played() < part * self.turns
+                return going and self._sent() < part * self.turns
 
             self._kill_daemons(lambda: short_of(STORMY))
             while short_of(WARM):
@@ -181,11 +181,11 @@ class _Soak:
         self._attempt(seat, scenes.single)
 
     def _play(self, seat: Seat) -> None:
-        while self._played() < self.turns:
+        while self._sent() < self.turns:
             self._attempt(seat, scenes.play)
 
-    def _played(self) -> int:
-        return sum(not trial.erased for trial in self.stage.trials)
+    def _sent(self) -> int:
+        return sum(trial.origin == "sent" for trial in self.stage.trials)
 
     def _attempt(self, seat: Seat, scene: Callable[[Seat], None]) -> None:
         """A scene that cannot go on is a fault, and its seat gets a new agent."""

@@ -62,8 +62,7 @@ def escape(seat: Seat) -> None:
     seat.tmux("send-keys", "Escape")
     _finish(seat, trial)
     time.sleep(1)
-    if seat.agent.refresh().draft:  # the agent has put the prompt back
-        _erase(seat)
+    _erase(seat)  # the agent may have put the prompt back
 
 
 def persons_turn(seat: Seat) -> None:
