@@ -29,7 +29,8 @@ def settle(turn: Turn, pane: Testimony, traits: Traits, clock: Clock) -> Outcome
     signal = ("signal",) if signal_rests(turn, pane) else ()
     if turn.end:
         outcome = Outcome(turn.end, ("transcript", *signal))
-        gap = traits.flicker if turn.end.firm else max(traits.flicker, traits.lag)
+        flicker = (traits.signal_flicker if signal else None) or traits.flicker
+        gap = flicker if turn.end.firm else max(flicker, traits.lag)
         # A signal that saw the turn end vouches for looks taken before the transcript caught up.
         after = -1.0 if signal and turn.end.firm else turn.marked_at
     else:

@@ -121,6 +121,8 @@ class Traits:
 
     flicker: float = 0.04
     """Just longer than the agent can look idle in the middle of its work."""
+    signal_flicker: float | None = None
+    """The same for its signal, where that is steadier than its screen."""
     lag: float = 0.0
     """How long an end that is not firm must stand: what voids it may be on its way to disk."""
     submits_with_paste: bool = True

@@ -6,6 +6,7 @@ It runs only while there is such an agent. At rest, a new turn shows as output i
 from __future__ import annotations
 
 import asyncio
+import importlib
 import logging
 import time
 from collections.abc import Callable
@@ -47,6 +48,8 @@ class FileWatch:
             self._restart.set()
 
     async def run(self) -> None:
+        # Slow to import, so neither the daemon's start nor its first turn should wait for it.
+        await asyncio.to_thread(importlib.import_module, "watchfiles")
         while True:
             await self._restart.wait()
             self._restart = asyncio.Event()

@@ -14,6 +14,8 @@ QUIET = 0.005
 RESTLESS = 0.04
 # How often the agent's files are read while they are about to say something.
 EAGER = 0.004
+# Unhurried captures fall on this beat, so that those of many panes share a wake-up and a client.
+BEAT = 0.25
 
 
 class Observer:
@@ -25,6 +27,10 @@ class Observer:
     def changed(self, now: float) -> None:
         self.output_at, self._changed_at = now, min(self._changed_at, now)
 
+    @property
+    def unchanged(self) -> bool:
+        return self._changed_at == math.inf
+
     def want(self, now: float) -> None:
         self._wanted_at = min(self._wanted_at, now)
 
@@ -35,7 +41,10 @@ class Observer:
     def look_due(self, machine: TurnMachine, now: float) -> float:
         if machine.clock.look_at <= now:
             self.want(machine.clock.look_at)
-        for_output = max(self._changed_at, self.looked_at + _pace(machine))
+        paced = self.looked_at + (pace := _pace(machine))
+        if pace >= BEAT and self.captures:
+            paced -= paced % BEAT
+        for_output = max(self._changed_at, paced)
         due = min(self._wanted_at, machine.clock.look_at, for_output)
         return max(due, min(self.output_at + QUIET, due + RESTLESS))
 

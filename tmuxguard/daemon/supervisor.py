@@ -109,7 +109,7 @@ class Supervisor:
                             exc_info=not isinstance(error, GuardError),
                         )
                         self.tell(Tick())
-                        self.observer.want(time.monotonic())
+                        self.look_soon()
                         await asyncio.sleep(_RETRY_AFTER)
                         self.check_process()
         finally:
@@ -119,6 +119,8 @@ class Supervisor:
     async def listen_to_pane(self) -> None:
         with suppress(TmuxError):
             await self.pane.link.listen(self.pane.id, self.record.id, self)
+        if self.pane.link.hears(self.pane.id):
+            self.look_soon()  # for what it wrote before we heard it
 
     def tell(self, *messages: Input) -> None:
         """Step the machine, and journal all that it yields in one transaction."""
@@ -161,6 +163,7 @@ class Supervisor:
         self.look_soon()
 
     def look_soon(self) -> None:
+        self.observer.changed(time.monotonic())
         self.stirred.fire()
         self.observer.want(time.monotonic())
         self._alarm.ring()
@@ -207,7 +210,7 @@ class Supervisor:
         if self.observer.look_due(self.machine, now := time.monotonic()) <= now or self._actions:
             async with self.keyboard:
                 if not self._actions:
-                    await self.look()
+                    await self.look(self._still_showing())
                 while self._actions and self.live:
                     await self._act(*self._actions.popleft())
         if self.machine.turn:
@@ -229,9 +232,19 @@ class Supervisor:
         self.signals.poll()
         self.tell(*self.transcript.read(search), *self.signals.changes(), *(then or [Tick()]))
 
-    async def look(self) -> Capture:
+    def _still_showing(self) -> Capture | None:
+        """For a new prompt, the last capture if the pane has written nothing since it was taken.
+
+        What can change without output, such as copy mode, makes tmux refuse the paste.
+        """
+        machine, last = self.machine, self.capture
+        unheld = machine.delivery.queue and not machine.delivery.hold and not machine.turn
+        silent = self.observer.unchanged and self.pane.link.hears(self.pane.id)
+        return last if last and unheld and silent and machine.state is State.IDLE else None
+
+    async def look(self, known: Capture | None = None) -> Capture:
         self.observer.looking(time.monotonic())
-        self.capture = capture = await self.pane.capture()
+        self.capture = capture = known or await self.pane.capture()
         if self.process.has_terminal:
             self.signals.see(capture.screen)
             look = Look(self.provider.classify(capture.screen), capture.obstacle or self._twin())
@@ -260,6 +273,7 @@ class Supervisor:
         text = provider.as_command(prompt) if turn.command else provider.defuse(prompt)
         try:
             if not await self.pane.paste(text, [ENTER] * provider.traits.submits_with_paste, seen):
+                self.observer.changed(time.monotonic())
                 self.tell(NotTyped())
         except OSError:
             self.tell(NotTyped(Hold.JOURNAL))
