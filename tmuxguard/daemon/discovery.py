@@ -148,7 +148,7 @@ class Server:
         return left > 0
 
     def _search(self, panes: list[Listed]) -> None:
-        table = ProcessTable()
+        table = ProcessTable(under=(pane.pid for pane in panes))
         for pane in panes:
             if found := recognise(table, pane.pid):
                 provider, process = found

@@ -116,7 +116,7 @@ async def _agent_process(provider: Provider, launched: Process, root_pid: int) -
         if provider.recognise(argv_of(launched.handle)):
             return Process(launched.pid)
         await asyncio.sleep(0.025)
-        if (found := recognise(ProcessTable(), root_pid)) and found[0] is provider:
+        if (found := recognise(ProcessTable([root_pid]), root_pid)) and found[0] is provider:
             return found[1]
     return launched
 

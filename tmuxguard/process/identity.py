@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ import psutil
 _START_SLACK = 2.0
 # A launcher has spawned the real program by this age.
 _SETTLED_AGE = 10.0
+_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 
 class Process:
@@ -125,13 +126,28 @@ def argv_of(process: psutil.Process) -> list[str]:
         return []
 
 
-class ProcessTable:
-    """Who is whose child, at one moment. Reading it costs a pass over every process."""
+def _trees(roots: Iterable[int]) -> set[int]:
+    found, unread = set[int](), set(roots)
+    while unread:
+        found.add(pid := unread.pop())
+        with suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                with suppress(OSError):
+                    unread |= set(map(int, (thread / "children").read_bytes().split())) - found
+    return found
 
-    def __init__(self) -> None:
+
+class ProcessTable:
+    """Who is whose child, at one moment. Reading it costs a pass over every process.
+
+    With `under`, Linux reads only those trees. That can miss a child while another one exits, so it
+    is for searches that are repeated, and never for ending a tree.
+    """
+
+    def __init__(self, under: Iterable[int] | None = None) -> None:
         self.all: dict[int, psutil.Process] = {}
         self._children: dict[int, list[psutil.Process]] = defaultdict(list)
-        for pid in psutil.pids():
+        for pid in _trees(under) if under is not None and _LISTS_CHILDREN else psutil.pids():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 self._children[process.ppid()].append(process)
