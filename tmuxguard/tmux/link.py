@@ -43,6 +43,10 @@ class Link(ABC):
     async def run(self, commands: str) -> list[str]:
         """Run one line of tmux commands, and give the lines that they print."""
 
+    async def query(self, commands: str) -> list[str]:
+        """The same, for commands that change nothing, and so may be run twice."""
+        return await self.run(commands)
+
     @abstractmethod
     async def listen(self, pane: str, key: str, listener: Listener) -> None:
         """Pass the pane's output on, if it can be had. `key` is stable across restarts."""

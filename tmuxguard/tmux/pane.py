@@ -41,7 +41,7 @@ class Pane:
         )
 
     async def capture(self) -> Capture:
-        lines = await self.link.run(self._capture)
+        lines = await self.link.query(self._capture)
         try:
             # A user's hooks may print around our lines.
             at = next(n for n, line in enumerate(lines) if line.startswith(self.link.token))

@@ -10,11 +10,12 @@ import os
 import shlex
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from subprocess import PIPE
 
 from tmuxguard.tmux.link import ANSWER_WITHIN, Link, LinkError, Listener, TmuxError, decode
-from tmuxguard.tmux.syntax import command, literal
+from tmuxguard.tmux.syntax import command, equals, literal, sequence
 
 
 @dataclass
@@ -24,12 +25,20 @@ class _Pipe:
     listener: Listener
 
 
+@dataclass(eq=False)
+class _Query:
+    commands: str
+    lines: list[str] | None = None
+
+
 class PipeLink(Link):
     def __init__(self, socket: str, folder: Path) -> None:
         super().__init__(socket)
         self._folder = folder
         self._pipes: dict[str, _Pipe] = {}
         self._taken: set[Listener] = set()
+        self._queries: list[_Query] = []
+        self._querying = asyncio.Lock()
 
     async def run(self, commands: str) -> list[str]:
         # Given on standard input, commands have no size limit and show in no process list.
@@ -47,9 +56,22 @@ class PipeLink(Link):
         finally:
             with suppress(ProcessLookupError):
                 client.terminate()
-        if client.returncode:
+        # A user's hook that fails sets the status too, though our commands ran and printed.
+        if client.returncode and not output:
             raise TmuxError(f"tmux: {errors.decode(errors='replace').strip()}")
         return decode(output)
+
+    async def query(self, commands: str) -> list[str]:
+        """A client costs far more than a capture, so those that come together share one."""
+        self._queries.append(mine := _Query(commands))
+        async with self._querying:
+            if mine in self._queries:
+                batch, self._queries = self._queries, []
+                if len(batch) == 1:
+                    return await self.run(commands)
+                with suppress(TmuxError):  # each then asks alone, and learns whose failure it was
+                    await self._run_together(batch)
+        return await self.run(commands) if mine.lines is None else mine.lines
 
     async def listen(self, pane: str, key: str, listener: Listener) -> None:
         # A pane has one pipe. A user's is left alone, and one taken from us is never taken back.
@@ -98,12 +120,23 @@ class PipeLink(Link):
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.pipe"
 
+    async def _run_together(self, batch: list[_Query]) -> None:
+        end = command("display-message", "-p", self.token)
+        lines = await self.run("\n".join(f"{query.commands}\n{end}" for query in batch))
+        if lines.count(self.token) == len(batch):
+            printed = iter(lines)
+            for query in batch:
+                query.lines = list(takewhile(lambda line: line != self.token, printed))
+
     async def _open(self, pane: str, path: Path) -> bool:
         # tmux expands the command as a format, and then as a time.
         copy = literal(f"exec cat > {shlex.quote(str(path))}").replace("%", "%%")
-        in_use = command("display-message", "-p", "in use")
-        opening = command("pipe-pane", "-O", "-t", pane, copy)
-        return not await self.run(command("if", "-F", "-t", pane, "#{pane_pipe}", in_use, opening))
+        opening = sequence(
+            command("pipe-pane", "-O", "-t", pane, copy),
+            command("display-message", "-p", self.token),
+        )
+        unless_in_use = command("if", "-F", "-t", pane, equals("pane_pipe", 0), opening)
+        return self.token in await self.run(unless_in_use)
 
     def _read(self, pane: str) -> None:
         pipe = self._pipes[pane]
