@@ -79,11 +79,11 @@ CASES: dict[str, Callable[[Stage, Controller], str]] = {
 def measure() -> Json:
     names = ["tmuxguard", *PINS]
     with ProcessPoolExecutor(AT_ONCE) as pool:
-        runs = {pair: pool.submit(_try, *pair) for pair in itertools.product(CASES, names)}
+        runs = {pair: pool.submit(attempt, *pair) for pair in itertools.product(CASES, names)}
         return {case: {name: runs[case, name].result() for name in names} for case in CASES}
 
 
-def _try(case: str, name: str) -> str:
+def attempt(case: str, name: str) -> str:
     with stage("claude") as here:
         try:
             controller = Ours(here) if name == "tmuxguard" else start_peer(here, name)

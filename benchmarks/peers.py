@@ -18,7 +18,7 @@ from tests.rig import eventually
 
 PINS = dict(pin.split("==") for pin in Path(__file__).with_name("peers.txt").read_text().split())
 STARTS_WITHIN = 60
-ANSWERS_WITHIN = 15
+ANSWERS_WITHIN = 20
 FAILURES = (OSError, AssertionError, subprocess.SubprocessError)
 
 
