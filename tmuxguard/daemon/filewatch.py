@@ -47,6 +47,11 @@ class FileWatch:
             self._folders = folders
             self._restart.set()
 
+    def close(self) -> None:
+        """Cancelling `run` is not enough: it would wait up to 5 s for the watcher's thread."""
+        self._interests.clear()
+        self.refresh()
+
     async def run(self) -> None:
         # Slow to import, so neither the daemon's start nor its first turn should wait for it.
         await asyncio.to_thread(importlib.import_module, "watchfiles")

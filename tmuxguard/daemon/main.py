@@ -53,6 +53,7 @@ async def serve(instance: Instance, ready: Callable[[], None]) -> None:
                 await leaving.wait()
                 listener.close()
                 instance.socket.unlink(missing_ok=True)
+                fleet.context.files.close()
                 raise _Leaving
         except* _Leaving:
             pass
