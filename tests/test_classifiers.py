@@ -290,6 +290,15 @@ def claude(text):
     return get_provider("claude").classify(read_capture(text))
 
 
+def test_claudes_plain_no_to_leaving_plan_mode_takes_no_text():
+    dialog = claude(
+        f"❯ go\n\n{RULE}\n   Exit plan mode?\n\n   Claude wants to exit plan mode\n\n"
+        "   ❯ 1. Yes, and switch to default (ask each time) for this session\n     2. No\n\n"
+        "   enter to confirm · esc to cancel"
+    ).dialog
+    assert (dialog.kind, dialog.options[1], dialog.text_option) == (PLAN, "No", None)
+
+
 def test_claudes_usage_limit_menu_is_a_menu():
     dialog = claude(
         f"❯ go\n  ⎿  You've hit your limit\n\n{RULE}\n  What do you want to do?\n\n"

@@ -251,7 +251,7 @@ def _choice(header: Sequence[str], menu: Menu, ticked: Sequence[bool]) -> Dialog
         dialog = read_dialog(header, menu, DialogKind.MENU, asks_at=starts[0])
     if _PLAN.match(title.strip()) or _PLAN.match(dialog.question):
         options = (*options[:last], options[last].partition(" shift+tab")[0])
-        feedback = None if options[last].startswith("No, keep planning") else last
+        feedback = None if re.match(r"No(, keep planning|$)", options[last]) else last
         return replace(dialog, kind=DialogKind.PLAN, options=options, text_option=feedback)
     if kind_of(title) is DialogKind.LOGIN or dialog.question.startswith("Select login"):
         return replace(dialog, kind=DialogKind.LOGIN)
