@@ -51,10 +51,12 @@ class AgentProcess(Protocol):
     def open_files(self) -> list[Path]: ...
 
 
-def config_folder(env: Mapping[str, str], variable: str, default: str) -> Path:
+def config_folder(env: Mapping[str, str], cwd: str, variable: str, default: str) -> Path:
     """A folder that the agent's own environment names, or `default` under its home."""
-    home = env.get("HOME") or str(Path.home())
-    return Path(home, re.sub(r"^~/", "", env.get(variable) or default))
+    home, named = env.get("HOME") or str(Path.home()), env.get(variable)
+    if not named:
+        return Path(home, default)
+    return Path(home, named[2:]) if named.startswith("~/") else Path(cwd, named)
 
 
 def text_of(content: Any) -> str:

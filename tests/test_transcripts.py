@@ -234,3 +234,13 @@ def test_the_history_that_gemini_writes_again_after_compressing_is_no_turn():
         *(said("user", "new"), {"$set": {}}),
     ]
     assert marks_of("transcripts/gemini/", records) == [Prompt("new")]
+
+
+@pytest.mark.parametrize(("value", "folder"), [("here", "app/here"), ("~/here", "home/here")])
+def test_a_relative_config_folder_is_in_the_agents_directory(tmp_path, value, folder):
+    (sessions := tmp_path / folder / "sessions").mkdir(parents=True)
+    (sessions / "1.json").write_text('{"status": "busy"}')
+    env = {"HOME": str(tmp_path / "home"), "CLAUDE_CONFIG_DIR": value}
+    signals = get_provider("claude").signals(FakeProcess(str(tmp_path / "app"), env))
+    signals.poll()
+    assert signals.current.activity is Activity.WORKING

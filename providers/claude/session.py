@@ -18,7 +18,7 @@ _START_SLACK = 2.0
 
 
 def home(process: AgentProcess) -> Path:
-    return config_folder(process.env, "CLAUDE_CONFIG_DIR", ".claude")
+    return config_folder(process.env, process.cwd, "CLAUDE_CONFIG_DIR", ".claude")
 
 
 def session_path(process: AgentProcess) -> Path:

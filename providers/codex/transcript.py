@@ -108,7 +108,9 @@ class Rollouts(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        self._sessions = config_folder(process.env, "CODEX_HOME", ".codex") / "sessions"
+        self._sessions = (
+            config_folder(process.env, process.cwd, "CODEX_HOME", ".codex") / "sessions"
+        )
         self._walked_at = 0.0
         self._subagents: dict[str, _Subagent] = {}
         self._held: End | None = None

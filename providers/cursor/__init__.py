@@ -83,7 +83,7 @@ class Cursor(Provider):
 
 def _has_chat(conversation: str, env: Mapping[str, str], cwd: str) -> bool:
     xdg = env.get("XDG_CONFIG_HOME")
-    config = config_folder(env, "CURSOR_CONFIG_DIR", f"{xdg}/cursor" if xdg else ".cursor")
+    config = config_folder(env, cwd, "CURSOR_CONFIG_DIR", f"{xdg}/cursor" if xdg else ".cursor")
     workspace = hashlib.md5(os.fsencode(Path(cwd).resolve()), usedforsecurity=False).hexdigest()
     chat = config / "chats" / workspace / conversation
     try:

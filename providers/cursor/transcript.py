@@ -66,7 +66,9 @@ class Chats(Transcript):
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
         slug = re.sub(r"[^A-Za-z0-9]+", "-", process.cwd).strip("-")
-        self._projects = config_folder(process.env, "CURSOR_DATA_DIR", ".cursor") / "projects"
+        self._projects = (
+            config_folder(process.env, process.cwd, "CURSOR_DATA_DIR", ".cursor") / "projects"
+        )
         # How runs of punctuation come out is not known.
         self._pattern = f"*{slug.replace('-', '*-')}/agent-transcripts"
         self._parser = self.parser()

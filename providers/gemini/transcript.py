@@ -77,7 +77,7 @@ class Sessions(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        self._home = config_folder(process.env, "GEMINI_CLI_HOME", "") / ".gemini"
+        self._home = config_folder(process.env, process.cwd, "GEMINI_CLI_HOME", "") / ".gemini"
         self._cwd = process.cwd
 
     def conversation_of(self, path: Path) -> str:

@@ -32,7 +32,9 @@ class Sessions(Transcript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        folder = config_folder(process.env, "XDG_DATA_HOME", ".local/share") / "opencode"
+        folder = (
+            config_folder(process.env, process.cwd, "XDG_DATA_HOME", ".local/share") / "opencode"
+        )
         self._database = Database(folder / process.env.get("OPENCODE_DB", "opencode.db"))
         self._parser = MessageParser()
         self._after: Position = (0, "")

@@ -107,10 +107,12 @@ class Sessions(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        agent = config_folder(process.env, "PI_CODING_AGENT_DIR", ".pi/agent")
+        agent = config_folder(process.env, process.cwd, "PI_CODING_AGENT_DIR", ".pi/agent")
         project = "--" + re.sub(r"[/\\:]", "-", process.cwd.removeprefix("/")) + "--"
         default = str(agent / "sessions" / project)
-        self._folder = config_folder(process.env, "PI_CODING_AGENT_SESSION_DIR", default)
+        self._folder = config_folder(
+            process.env, process.cwd, "PI_CODING_AGENT_SESSION_DIR", default
+        )
 
     def conversation_of(self, path: Path) -> str:
         return path.stem.partition("_")[2]
