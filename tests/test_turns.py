@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import signal
+import sys
 import time
 
 import pytest
@@ -202,6 +203,23 @@ def test_targets_name_agents_exactly_and_a_crowded_one_is_refused(guard, tmux):
     for target in ("wor", "%99", "work:7", "", "a; kill-server"):
         with pytest.raises(NotFoundError):
             guard.agent(target)
+
+
+def test_an_agent_behind_a_slow_launcher_is_found_with_no_listing(guard, tmux):
+    agent = get_provider("demo").launch([]).argv
+    script = f"import subprocess, time; time.sleep(6); subprocess.run({agent!r})"
+    tmux.open("exec " + shlex.join([sys.executable, "-c", script]))
+    guard.agents()
+    eventually(lambda: [event for event in guard.events() if event.type == "agent_found"])
+
+
+def test_callers_that_reuse_at_once_share_one_agent(guard):
+    async def race():
+        client = AsyncGuard(guard.channel.server, home=guard.channel.instance.home)
+        return await asyncio.gather(*(client.start("demo", reuse=True) for _ in range(3)))
+
+    guard.agents()
+    assert [agent.name for agent in asyncio.run(race())] == ["demo"] * 3
 
 
 def test_a_name_is_taken_once_unless_reused(guard):

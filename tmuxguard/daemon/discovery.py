@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,8 @@ from tmuxguard.tmux.pipe_link import PipeLink
 
 # After a change, a pane is searched this many more times: a launcher takes a moment to launch.
 _SEARCHES = 3
+# A launcher such as npx may first download the agent.
+_LAUNCHES_WITHIN = 60.0
 
 
 def new_agent_id() -> str:
@@ -62,7 +65,8 @@ class Server:
             else PipeLink(socket, context.instance.run)
         )
         self._control: dict[str, ControlLink] = {}
-        self._searched: dict[str, tuple[tuple[int, str, int], int]] = {}
+        self._searched: dict[str, tuple[Listed, float, int]] = {}
+        """By pane: its last listing, when its command began, and how many searches are left."""
         self._sweeping = asyncio.Lock()
         self._down = not Path(socket).exists()
 
@@ -140,11 +144,15 @@ class Server:
             agent.gone("the agent's tmux server has gone")
 
     def _changed(self, pane: Listed) -> bool:
-        # A wrapper script stays the pane's command while it runs the agent, so output counts too.
-        stamp = (pane.pid, pane.command, pane.activity if pane.command.endswith("sh") else 0)
-        last, left = self._searched.get(pane.id, (None, 0))
-        left = _SEARCHES if stamp != last else max(0, left - 1)
-        self._searched[pane.id] = (stamp, left)
+        now = time.monotonic()
+        last, began, left = self._searched.get(pane.id, (None, now, 0))
+        if not last or (last.pid, last.command) != (pane.pid, pane.command):
+            began, left = now, _SEARCHES
+        else:
+            # A wrapper stays the pane's command while it runs the agent, so output counts too.
+            wraps = pane.command.endswith("sh") or now < began + _LAUNCHES_WITHIN
+            left = _SEARCHES if wraps and pane.activity != last.activity else max(0, left - 1)
+        self._searched[pane.id] = (pane, began, left)
         return left > 0
 
     def _search(self, panes: list[Listed]) -> None:

@@ -93,6 +93,7 @@ class Operations:
                     " name, stop it, or pass --reuse with its provider"
                 )
         else:
+            await self._context.pulse.until(lambda: not (reuse and starter.names))
             mine = (w for w in self._fleet.own.agents.values() if w.live and reuse)
             alike = [w for w in mine if (w.provider, w.record.cwd) == (kind, where.cwd)]
         if alike and isinstance(agent := alike[0], Supervisor):
