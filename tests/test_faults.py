@@ -177,6 +177,17 @@ def test_a_users_pipe_is_left_alone_and_turns_still_end(tmux, tmp_path, theirs_f
     eventually(lambda: "Worked for" in (tmp_path / "log").read_text())
 
 
+@pytest.mark.parametrize("action", ["display -p noise", "select-pane -t nowhere:9"])
+def test_a_users_hooks_may_print_or_fail(guard, tmux, action):
+    tmux.open("cat")
+    for hook in ("pipe-pane", "capture-pane", "list-panes", "load-buffer", "paste-buffer"):
+        tmux("set-hook", "-g", f"after-{hook}", action)
+    agent = tmux.adopt()
+    assert agent.send("say hello").wait(30).reply == "hello"
+    witnesses = guard.explain(agent.name).witnesses
+    assert [s.works for s in witnesses if s.witness == "output"] == [True]
+
+
 def test_control_mode_can_be_chosen_for_a_users_server(guard, tmux):
     configure(guard, 'link = "control"')
     assert tmux.adopt().send("say hi").wait(30).reply == "hi"
