@@ -223,6 +223,19 @@ def test_a_conversation_that_another_pane_is_tied_to_is_not_taken_for_the_same_t
     assert read(())[1:] == [Prompt("go")]
 
 
+def test_a_rollout_that_codex_only_reads_is_not_its_own(tmp_path):
+    theirs, ours = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "12")
+    rollout = tmp_path / f"rollout-2027-01-01T00-00-00-{theirs}.jsonl"
+    rollout.write_text(json.dumps({"type": "session_meta", "payload": {}}) + "\n")
+
+    def candidates(locked):
+        held = [rollout, tmp_path / f"thread-writer-locks/{locked}.lock"]
+        process = FakeProcess("/app", {"HOME": str(tmp_path)}, files=held)
+        return list(get_provider("codex").transcript(process).candidates()[0])
+
+    assert (candidates(theirs), candidates(ours)) == ([rollout], [])
+
+
 def test_the_history_that_gemini_writes_again_after_compressing_is_no_turn():
     def said(kind, text):
         return {"type": kind, "content": [{"text": text}]}

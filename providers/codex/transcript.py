@@ -147,7 +147,10 @@ class Rollouts(JsonlTranscript):
         # With the shared daemon, the pane's process holds neither a rollout nor a lock open.
         held = self.process.open_files()
         paths = [path for path in held if path.match("rollout-*.jsonl")]
-        own = bool(paths) or any(path.parent.name == "thread-writer-locks" for path in held)
+        locked = {path.stem for path in held if path.parent.name == "thread-writer-locks"}
+        if locked:  # it may be reading another pane's rollout just now
+            paths = [path for path in paths if self.conversation_of(path) in locked]
+        own = bool(paths or locked)
         self.tied_by_text = not own
         return filter(_is_a_panes, paths if own else self._rollouts("*")), own
 

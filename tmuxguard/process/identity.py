@@ -72,11 +72,12 @@ class Process:
             return [b"Z", b"", b"", b""]
 
     def open_files(self) -> list[Path]:
-        """Its own, and those of the program that it runs if it is a launcher."""
+        """Those that it writes, or that the program it launched does. macOS tells no modes."""
         files: list[Path] = []
         for member in self._members():
             with suppress(psutil.Error):
-                files += [Path(file.path) for file in member.open_files()]
+                held = member.open_files()
+                files += [Path(file.path) for file in held if getattr(file, "mode", "") != "r"]
         return files
 
     @contextmanager
