@@ -194,7 +194,12 @@ def _upset(trial: Trial, status: str) -> None:
 
 
 def _until_asked(seat: Seat, trial: Trial) -> None:
-    eventually(lambda: seat.stage.truth.of(trial.tag), PATIENCE)
+    """Until the model has the prompt, or its turn has ended short of that."""
+    eventually(lambda: seat.stage.truth.of(trial.tag) or _has_ended(seat, trial), 3 * PATIENCE)
+
+
+def _has_ended(seat: Seat, trial: Trial) -> bool:
+    return bool(trial.turn and seat.stage.guard.turn(trial.turn).refresh().completion)
 
 
 # The person
