@@ -18,7 +18,7 @@ from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
 from tmuxguard.screen import Screen
 
 # No prefix stops these: white space is skipped and invisible characters are removed.
-_COMMAND = re.compile(r"(/[\w:-]*)(?:\s|\Z)|(exit|quit|:w?q!?)\Z")
+_COMMAND = re.compile(r"(/[^\s/]*)(?:\s|\Z)|(exit|quit|:w?q!?)\Z")
 # A caller that runs under Claude Code has these. The agent that it starts is not part of it.
 _NESTING = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_CHILD_SESSION")
 

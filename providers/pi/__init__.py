@@ -13,7 +13,7 @@ from tmuxguard.providers.signals import ProgramStatus, Signals
 from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
 from tmuxguard.screen import Screen
 
-_COMMAND = re.compile(r"\s*(!|/[\w:-]*(\s|\Z))")
+_COMMAND = re.compile(r"\s*(!|/[^\s/]*(\s|\Z))")
 
 
 class Pi(Provider):

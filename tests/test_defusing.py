@@ -1,0 +1,22 @@
+"""Text that an agent would run as one of its commands."""
+
+from contextlib import suppress
+
+import pytest
+
+from tmuxguard import RefusedError
+from tmuxguard.providers import get_provider
+
+
+@pytest.mark.parametrize("provider", ["claude", "pi"])
+@pytest.mark.parametrize("text", ["/review", "/speckit.plan the api", "/c++ fix"])
+def test_a_custom_command_of_any_name_stays_text(provider, text):
+    agent = get_provider(provider)
+    assert not agent.defuse_headless(text).startswith("/")
+    with suppress(RefusedError):
+        assert not agent.defuse(text).startswith("/")
+
+
+@pytest.mark.parametrize("provider", ["claude", "pi"])
+def test_a_path_is_no_command(provider):
+    assert get_provider(provider).defuse("/etc/app.conf is wrong") == "/etc/app.conf is wrong "
