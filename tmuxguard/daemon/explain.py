@@ -126,7 +126,7 @@ def _transcript_says(turn: Turn, now: float) -> Statement:
 
 def _processes(root: int) -> tuple[ProcessInfo, ...]:
     found = []
-    for depth, process in ProcessTable().walk(root):
+    for depth, process in ProcessTable([root]).walk(root):
         with suppress(psutil.Error):
             # The start is enough to know a process by, and the rest may hold a secret.
             command = " ".join(argv_of(process))[:_COMMAND_CHARACTERS] or process.name()

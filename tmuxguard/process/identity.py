@@ -142,7 +142,7 @@ class ProcessTable:
     """Who is whose child, at one moment. Reading it costs a pass over every process.
 
     With `under`, Linux reads only those trees. That can miss a child while another one exits, so it
-    is for searches that are repeated, and never for ending a tree.
+    is for searches and reports, and never for ending a tree.
     """
 
     def __init__(self, under: Iterable[int] | None = None) -> None:
