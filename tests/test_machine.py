@@ -334,6 +334,13 @@ def test_a_turn_that_ignores_the_interrupt_still_ends_and_only_once(pane):
     assert (pane.endings, len(pane.of(Paste))) == ([("timed_out", "")], 2)
 
 
+def test_a_turn_that_never_stops_does_not_hold_the_queue_for_ever(pane):
+    pane.begin(bounds=Bounds(ceiling=10))
+    pane.send("next")
+    pane.wait(46 * 60)
+    assert [status for status, _ in pane.endings] == ["timed_out", "undelivered"]
+
+
 def test_the_same_request_asked_again_is_another_dialog(pane):
     pane.begin()
     for _ in range(2):
