@@ -13,4 +13,4 @@ def test_a_short_soak_finds_no_fault(bench):
         Group("pi", (True, False)),
     ]
     report = soak(bench, groups, turns=100, seed=1)
-    assert report.faults == [], "\n".join(report.summary)
+    assert report.faults == [], "\n".join([*report.summary, *map(str, report.faults)])

@@ -22,16 +22,26 @@ MEMORY_SLACK = 5 * MB
 @dataclass(frozen=True)
 class Footprint:
     memory: int
-    descriptors: int
+    descriptors: list[str]
 
     @classmethod
     def of(cls, pid: int) -> Footprint:
-        """The least of several looks, since a listing under way holds descriptors too."""
-        process, counts = psutil.Process(pid), []
-        for _ in range(15):
-            counts.append(process.num_fds())
+        """The least of many looks: a listing holds descriptors, and the file watcher lingers."""
+        looks = []
+        for _ in range(60):
+            looks.append(list(_held_by(pid)))
             time.sleep(0.1)
-        return cls(process.memory_info().rss, min(counts))
+        return cls(memory_of(pid), min(looks, key=len))
+
+
+def memory_of(pid: int) -> int:
+    return psutil.Process(pid).memory_info().rss
+
+
+def _held_by(pid: int) -> Iterator[str]:
+    for descriptor in list(Path(f"/proc/{pid}/fd").iterdir()):
+        with suppress(OSError):
+            yield str(descriptor.readlink())
 
 
 def processes_of(home: Path) -> list[psutil.Process]:
@@ -65,11 +75,9 @@ def left_behind(instance: Instance, daemon: int, users: Path, homes: Path) -> It
                 yield f"a pane's pipe: {words}"
     for path in {*instance.run.iterdir()} - {instance.socket, instance.tmux_socket}:
         yield f"the file {path.name}"
-    for descriptor in Path(f"/proc/{daemon}/fd").iterdir():
-        with suppress(OSError):
-            target = str(descriptor.readlink())
-            if "pidfd" in target or target.startswith((str(instance.run), str(homes))):
-                yield f"a descriptor of {target}"
+    for target in _held_by(daemon):
+        if "pidfd" in target or target.startswith((str(instance.run), str(homes))):
+            yield f"a descriptor of {target}"
 
 
 def _is_ours(argv: list[str], instance: Instance) -> bool:

@@ -114,14 +114,15 @@ class _Soak:
             while short_of(WARM):
                 time.sleep(0.2)
             daemon = self._daemon()
-            warm = Footprint.of(daemon)
+            warm = leaks.memory_of(daemon)
             for seat in playing:
                 seat.result()
         last = Footprint.of(daemon)
-        if last.memory > warm.memory + leaks.MEMORY_SLACK:
+        if last.memory > warm + leaks.MEMORY_SLACK:
             faults.append(Fault("the daemon", "its memory grew"))
-        if last.descriptors > first.descriptors:
-            faults.append(Fault("the daemon", "it holds more descriptors than at first"))
+        if len(last.descriptors) > len(first.descriptors):
+            why = f"its descriptors grew from {first.descriptors} to {last.descriptors}"
+            faults.append(Fault("the daemon", why))
         self._close(daemon)
 
         self.events = list(self.guard.event_records())
@@ -146,8 +147,9 @@ class _Soak:
             f"SIGKILLs  {len(self.outages)} of the daemon, {self.stage.kills} of agents",
             f"excused   {judge.unpasted} unconfirmed (daemon killed before the paste),"
             f" {judge.unwatched} of a person's turns unseen (no daemon ran)",
-            f"daemon    {warm.memory / MB:.1f} to {last.memory / MB:.1f} MB over the last"
-            f" {1 - WARM:.0%} of turns, {first.descriptors} to {last.descriptors} descriptors,"
+            f"daemon    {warm / MB:.1f} to {last.memory / MB:.1f} MB over the last"
+            f" {1 - WARM:.0%} of turns,"
+            f" {len(first.descriptors)} to {len(last.descriptors)} descriptors,"
             f" {len(warnings)} lines of log",
             f"faults    {len(faults)}",
         ]
