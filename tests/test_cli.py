@@ -64,12 +64,13 @@ def test_waiting_for_several_labels_each_and_gives_the_worst_status(guard, cli):
     assert cli("wait", "--timeout", "1", "slow", "good")[0] == 124
 
 
-def test_ctrl_c_withdraws_a_prompt_that_was_not_typed(guard, cli, tmux, demo_agent):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
+def test_giving_up_withdraws_a_prompt_that_was_not_typed(guard, cli, tmux, demo_agent, ending):
     tmux.on(demo_agent, "send-keys", "a draft")
     until(demo_agent, draft=True)
     sending = cli.spawn("send", demo_agent.name, "say hi")
     assert "has a draft" in sending.stderr.readline()
-    sending.send_signal(signal.SIGINT)
+    sending.send_signal(ending)
     assert "withdrawn" in sending.communicate(timeout=30)[1]
     assert [event.status for event in completions(guard)] == ["cancelled"]
 

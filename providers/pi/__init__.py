@@ -28,7 +28,10 @@ class Pi(Provider):
         return pi_screen.classify(screen)
 
     def launch(self, args: Sequence[str]) -> Launch:
-        return Launch([self.executable, *args], {"PI_PROGRAM_STATUS": "1"})
+        env = {"PI_PROGRAM_STATUS": "1"}
+        if "--session-dir" in args[:-1]:  # Pi overwrites its arguments, but not its environment
+            env["PI_CODING_AGENT_SESSION_DIR"] = args[args.index("--session-dir") + 1]
+        return Launch([self.executable, *args], env)
 
     def defuse(self, text: str) -> str:
         # Only a zero-width space stops a command, and it reaches the model. The trailing space

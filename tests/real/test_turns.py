@@ -87,6 +87,11 @@ def test_a_resumed_conversation_replays_no_old_completion(rig, provider):
     assert (replies(rig), second["conversation"]) == (["one", "two"], first["conversation"])
 
 
+def test_pi_is_followed_into_a_session_folder_of_its_own(rig):
+    agent = rig.start("pi", args=["--session-dir", "sessions"])
+    assert rig.send(agent, "<<say hi>>")["evidence"][0] == "transcript"
+
+
 @providers()
 def test_a_turn_survives_the_daemon(rig, provider):
     pane = rig.adopt(provider)

@@ -159,7 +159,9 @@ def _follow(
     if no_wait:
         emit_json(turn.queued) if as_json else emit(turn.id)
         return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     result: Completion | BlockedError
     try:
         with progress() as update:

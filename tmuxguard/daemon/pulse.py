@@ -14,19 +14,21 @@ class Pulse:
     """Tells whoever waits that something changed. It holds no news, so none can pile up."""
 
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        self._event: asyncio.Event | None = None
 
     def fire(self) -> None:
-        self._event.set()
-        self._event = asyncio.Event()
+        if self._event:
+            self._event.set()
+            self._event = None
 
     def next(self) -> asyncio.Event:
         """Take this before looking at the state, and wait on it after."""
+        self._event = self._event or asyncio.Event()
         return self._event
 
     async def until(self, check: Callable[[], T | None]) -> T:
         while not (value := check()):
-            await self._event.wait()
+            await self.next().wait()
         return value
 
 

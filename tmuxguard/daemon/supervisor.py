@@ -151,12 +151,14 @@ class Supervisor:
     # What the pane, the listing and the process tell us
 
     def output(self, data: bytes) -> None:
-        now = time.monotonic()
+        now, first, before = time.monotonic(), self.observer.unchanged, self.signals.current
         self.observer.changed(now)
         self.stirred.fire()
-        before = self.signals.current
         self.signals.hear(data)
-        self._alarm.ring_by(self._next_due(now) if self.signals.current is before else now)
+        if self.signals.current is not before:
+            self._alarm.ring()
+        elif first or not before.running:  # else a look is due already, and nothing comes sooner
+            self._alarm.ring_by(self._next_due(now))
 
     def missed(self) -> None:
         self.signals.miss()
