@@ -16,6 +16,8 @@ from benchmarks.stage import Stage, stage
 PROVIDERS = ("claude", "codex", "pi")
 # The model's time varies, so that no contender's polling falls into step with it.
 MODEL_SECONDS = (0.15, 0.25)
+# These sleep after they have sent. A real model's time hides that, so theirs must be as long.
+LONGER = {"aimax": 1.0, "cli-agent-orchestrator": 3.0}
 REST = 0.05  # for the last agent to finish drawing
 # To bound the run, in a race with peers these take a turn only once in so many rounds.
 SELDOM = {"cli": 2, "http": 3, "mcp": 3, "claude-interactive-sdk": 4, "cli-agent-orchestrator": 8}
@@ -49,7 +51,8 @@ def race(here: Stage, asks: Mapping[str, Ask], rounds: int, seldom: Mapping[str,
             if name in failed or (number > 0 and number % seldom.get(name.split(",")[0], 1)):
                 continue
             try:
-                calls[name].append(_call(asks[name], f"done{number}-{place}.", chance))
+                seconds = chance.uniform(*MODEL_SECONDS) + LONGER.get(name, 0)
+                calls[name].append(_call(asks[name], f"done{number}-{place}.", seconds))
             except FAILURES as error:
                 if name not in PINS:
                     raise
@@ -58,8 +61,8 @@ def race(here: Stage, asks: Mapping[str, Ask], rounds: int, seldom: Mapping[str,
     return {name: failed.get(name) or _figures(made[1:], log) for name, made in calls.items()}
 
 
-def _call(ask: Ask, reply: str, chance: random.Random) -> Call:
-    prompt = f"Go on <<pause {chance.uniform(*MODEL_SECONDS):.3f} | say {reply}>>"
+def _call(ask: Ask, reply: str, seconds: float) -> Call:
+    prompt = f"Go on <<pause {seconds:.3f} | say {reply}>>"
     time.sleep(REST)
     called, answer, returned = time.time(), ask(prompt), time.time()
     assert reply in answer, f"it gave {answer[:60]!r} for {reply!r}"

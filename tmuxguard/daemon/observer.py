@@ -8,8 +8,9 @@ from tmuxguard.core.machine import TurnMachine
 from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity
 
-# A capture waits for this much silence, so as not to catch a frame half drawn.
-QUIET = 0.005
+# A capture waits for this much silence, so as not to catch a frame half drawn. The event loop
+# rounds its sleep up to a millisecond, which makes it about 5 ms.
+QUIET = 0.004
 # A pane that never goes quiet is captured anyway, this much later.
 RESTLESS = 0.04
 # How often the agent's files are read while they are about to say something.
@@ -43,7 +44,7 @@ class Observer:
             self.want(machine.clock.look_at)
         paced = self.looked_at + (pace := _pace(machine))
         if pace >= BEAT and self.captures:
-            paced -= paced % BEAT
+            paced -= paced % max(BEAT, pace / 2)
         for_output = max(self._changed_at, paced)
         due = min(self._wanted_at, machine.clock.look_at, for_output)
         return max(due, min(self.output_at + QUIET, due + RESTLESS))

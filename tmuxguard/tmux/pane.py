@@ -17,7 +17,7 @@ _ABOUT = (
     "#{pane_height} #{pane_pid} #{pane_width} #{cursor_x} #{cursor_y} #{cursor_flag} "
     "#{pane_in_mode} #{pane_input_off} #{pane_current_command}"
 )
-_TYPED = "typed"
+_TYPED, _REFUSED = "typed", "refused"
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class Pane:
             guarded = self._guarded(
                 [*self._as_seen(seen), equals("pane_in_mode", 0)],
                 sequence(paste, *self._keys(keys)),
-                otherwise=command("delete-buffer", "-b", self._buffer),
+                otherwise=[command("delete-buffer", "-b", self._buffer)],
             )
             load = command("load-buffer", "-b", self._buffer, literal(file.name))
             try:
-                return _TYPED in await self.link.run(sequence(load, guarded))
+                return await self._type(sequence(load, guarded))
             except LinkError:
                 raise
             except TmuxError:
@@ -92,7 +92,14 @@ class Pane:
         """Press keys, given as the bytes that they send. Unless `anywhere`, the cursor must not
         have moved."""
         conditions = self._as_seen(seen, cursor=not anywhere)
-        return _TYPED in await self.link.run(self._guarded(conditions, *self._keys(keys)))
+        return await self._type(self._guarded(conditions, *self._keys(keys)))
+
+    async def _type(self, guarded: str) -> bool:
+        """False only on tmux's word that it typed nothing: that is what makes a retry safe."""
+        said = await self.link.run(guarded)
+        if _TYPED not in said and _REFUSED not in said:
+            raise TmuxError(f"tmux did not say whether it typed into pane {self.id}")
+        return _TYPED in said
 
     def _keys(self, keys: Sequence[str]) -> list[str]:
         # send-keys would reach every synchronized pane, or be taken by copy mode. A paste is not.
@@ -116,7 +123,9 @@ class Pane:
             conditions += [equals("cursor_x", x), equals("cursor_y", y)]
         return conditions
 
-    def _guarded(self, conditions: Sequence[str], *commands: str, otherwise: str = "") -> str:
+    def _guarded(
+        self, conditions: Sequence[str], *commands: str, otherwise: Sequence[str] = ()
+    ) -> str:
         then = sequence(*commands, command("display-message", "-p", _TYPED))
-        branches = [then, otherwise] if otherwise else [then]
-        return command("if", "-F", "-t", self.id, all_of(*conditions), *branches)
+        refusal = sequence(*otherwise, command("display-message", "-p", _REFUSED))
+        return command("if", "-F", "-t", self.id, all_of(*conditions), then, refusal)

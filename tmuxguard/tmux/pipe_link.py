@@ -126,7 +126,8 @@ class PipeLink(Link):
         if lines.count(self.token) == len(batch):
             printed = iter(lines)
             for query in batch:
-                query.lines = list(takewhile(lambda line: line != self.token, printed))
+                # One that printed nothing may have failed, which it learns by asking alone.
+                query.lines = list(takewhile(lambda line: line != self.token, printed)) or None
 
     async def _open(self, pane: str, path: Path) -> bool:
         # tmux expands the command as a format, and then as a time.
