@@ -9,7 +9,8 @@ import pytest
 from tests.real import core, kinds, providers
 from tests.rig import alive, eventually
 
-ESCAPE = "shell (setsid {} sleep 600 >/dev/null 2>&1 & echo $! >orphan); true"
+# The shell lingers, or its terminal's hang-up could reach the child before `setsid` does.
+ESCAPE = "shell (setsid {} sleep 600 >/dev/null 2>&1 & echo $! >orphan); sleep 0.5"
 
 
 def statuses(rig):
@@ -170,7 +171,7 @@ def test_a_headless_turn_completes_resumes_and_fails(rig, provider):
 
 @providers()
 def test_the_ceiling_reaps_a_headless_turns_whole_tree(rig, provider):
-    ceiling = "6s" if provider in ("claude", "codex", "pi") else "15s"
+    ceiling = "10s" if provider in ("claude", "codex", "pi") else "25s"
     done = rig.headless(provider, f"<<{ESCAPE.format('env -i')} | hang>>", "--ceiling", ceiling)
     assert done["exit"] == 7 and not alive((rig.project / "orphan").read_text())
 
