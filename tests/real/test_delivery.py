@@ -15,7 +15,9 @@ def test_a_prompt_stays_text(rig, provider):
     plain = ("a;", "--help", "C-c", "#{pane_id} $HOME ~", "ends in \\", "see shot.png", "@a :smile")
     for text in (*plain, "/usr/bin/env is a path", "ask $skill", long):
         assert rig.send(pane, text)["exit"] == 0, text[:20]
-        assert rig.prompts()[-1] == text
+        # OpenCode's commands can have a second slash in their names, so it gets no path undefused.
+        defused = provider == "opencode" and text.startswith("/")
+        assert rig.prompts()[-1] == "\u200b" * defused + text
     for text in ("!touch ran", "\u200b!touch ran", "\n!touch ran", "/quit", "exit"):
         done = rig.send(pane, text)
         assert done["exit"] == 2 or text.strip("\u200b\n") in rig.prompts()[-1], repr(text)
