@@ -430,3 +430,17 @@ def test_a_draft_submitted_while_no_daemon_ran_gets_its_second_too(pane):
     assert pane.of(Paste) == []
     pane.wait(0.2)
     assert len(pane.of(Paste)) == 1
+
+
+def test_a_torn_frame_does_not_close_a_start_up_dialog(pane):
+    trust = Verdict(
+        State.BLOCKED, "dialog", dialog=Dialog(DialogKind.TRUST, "Trust?", "", ("Y",), 0)
+    )
+    for shown, seconds in ((trust, 1), (NO_MATCH, 0.05), (trust, 1)):
+        pane.show(shown)
+        pane.wait(seconds)
+        assert pane.machine.state is State.BLOCKED
+    assert len(pane.of(Blocked)) == 1
+    pane.show(NO_MATCH)
+    pane.wait(0.3)
+    assert (pane.machine.state, pane.machine.dialogs.current) == (State.UNKNOWN, None)

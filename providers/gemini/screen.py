@@ -36,6 +36,7 @@ _SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@] \S")
 _RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'")
 _BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
+_RESTARTING = re.compile(r"(?i) \w[\w ]*\brestarting\b")
 _SCROLL_BAR = re.compile(r"(?<=[ │╮╯▄▀])[█▄▀]$")
 _BROWSED = " ❯ "
 _SCROLL_MARKS = ("▲", "▼")
@@ -50,6 +51,8 @@ def classify(screen: Screen) -> Verdict:
     lines = [_SCROLL_BAR.sub("", line).rstrip() for line in screen.lines[: screen.bottom]]
     box = _composer(lines)
     if box is None:
+        if _RESTARTING.match(lines[-1]):
+            return Verdict(State.STARTING, "it restarts, under a dialog that has been answered")
         if dialog := _dialog(lines, screen.width) or _browser(lines):
             return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
         return Verdict(State.UNKNOWN, "no composer")

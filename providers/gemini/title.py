@@ -9,8 +9,9 @@ from tmuxguard.core.witnesses import Activity, Signal
 from tmuxguard.providers.signals import Signals
 from tmuxguard.screen import Screen
 
-# At start-up it draws a composer, then sets its title and asks whether to trust the folder.
-_ASKS_WITHIN = 0.3
+# At start-up it sets its title and draws a composer, and only then asks whether to trust the
+# folder: 0.5 s later on a loaded machine.
+_ASKS_WITHIN = 1.5
 
 _GLYPHS = {
     "◇": Activity.RESTING,
@@ -30,12 +31,16 @@ class Title(Signals):
     def __init__(self, started: float) -> None:
         super().__init__()
         self._ready_at = started + STARTUP
-        self._shown = Signal()
+        self._shown, self._titled = Signal(), False
 
     def see(self, screen: Screen) -> None:
         self._shown = read_title(screen.title or "")
-        if (screen.title or "").startswith((*_GLYPHS, "Gemini CLI")):
+        titled = (screen.title or "").startswith((*_GLYPHS, "Gemini CLI"))
+        if titled:
             self._ready_at = min(self._ready_at, time.time() + _ASKS_WITHIN)
+        elif self._titled:  # it clears the title as it restarts, which it does once trusted
+            self._ready_at = time.time() + STARTUP
+        self._titled = titled
         self.poll()
 
     def poll(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tmuxguard.core.clock import Clock
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.testimony import Testimony
+from tmuxguard.core.testimony import TORN, Testimony
 from tmuxguard.core.text import squash
 from tmuxguard.core.values import Dialog, DialogKind, State
 from tmuxguard.core.witnesses import Activity
@@ -36,6 +36,11 @@ class DialogTracker:
         shown = pane.verdict.dialog
         waits = pane.verdict.state is State.BLOCKED or pane.signal.activity is Activity.ASKING
         seen = _gist(shown) if shown else "" if waits else None
+        # Within a turn, a gap may be all that parts one request from the same one asked again.
+        torn = self.current and not scope and pane.verdict.state in (State.UNKNOWN, State.STARTING)
+        if torn and pane.looked_at < pane.state_since + TORN:
+            clock.look(pane.state_since + TORN)
+            return None
         if seen != self._seen:
             self._seen, self._seen_since, self.current = seen, clock.now, None
         if seen is None:

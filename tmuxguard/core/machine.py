@@ -20,7 +20,7 @@ from tmuxguard.core.messages import (
     Store,
 )
 from tmuxguard.core.settle import ALONE, said_to_be_over, settle
-from tmuxguard.core.testimony import Look, Testimony
+from tmuxguard.core.testimony import TORN, Look, Testimony
 from tmuxguard.core.turn import Outcome, Turn
 from tmuxguard.core.values import (
     DialogKind,
@@ -41,8 +41,6 @@ ENTER_AGAIN = 2.0
 STOP_WITHIN = 8.0
 # Characters a second at which an agent on a loaded machine may still take in a long paste.
 SLOWEST_PASTE = 20_000
-# A torn frame reads as `unknown` for a moment.
-TORN = 0.25
 
 
 class TurnMachine(Ledger):

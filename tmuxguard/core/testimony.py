@@ -10,6 +10,8 @@ from tmuxguard.core.witnesses import Activity, Signal, Verdict
 
 # After this long, an agent that shows a composer is ready even if it has not said so.
 STARTUP = 15.0
+# A torn frame reads as `unknown` for a moment.
+TORN = 0.25
 
 
 @dataclass(frozen=True)

@@ -63,11 +63,14 @@ async def _select(agent: Supervisor, dialog: Dialog, option: int) -> tuple[Dialo
 
 
 async def _look(agent: Supervisor, dialog: Dialog) -> tuple[Dialog, Capture]:
-    seen = await agent.look()
-    current = agent.machine.dialogs.current
-    if not current or current.id != dialog.id or current.selected is None:
-        raise RefusedError("the dialog has changed or closed; nothing was chosen")
-    return current, seen
+    while True:
+        seen = await agent.look()
+        current = agent.machine.dialogs.current
+        if not current or current.id != dialog.id or current.selected is None:
+            raise RefusedError("the dialog has changed or closed; nothing was chosen")
+        if agent.machine.pane.verdict.dialog:
+            return current, seen
+        await asyncio.sleep(KEY_GAP / 4)  # a torn frame justifies no key
 
 
 async def _enter_text(agent: Supervisor, text: str, dialog: Dialog, seen: Capture) -> bool:
