@@ -2,12 +2,17 @@
 
 import dataclasses
 import re
+import socket
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from tests.recordings import recording
+from tests.rig import eventually
+from tests.test_plugin import run_pytest
 from tmuxguard import AgentInfo, Completion
 from tmuxguard.cli import VERBS
 from tmuxguard.core.values import Hold
@@ -29,6 +34,47 @@ def test_the_examples_run(guard, page, tmp_path, monkeypatch):
         stand_in = re.sub(r"\b(claude|codex)\b", "demo", code)
         subprocess.run([*RUNNERS[language], stand_in], cwd=tmp_path, check=True, timeout=120)
     assert {turn.completion.status for turn in guard.log()} == {"completed"}
+
+
+def test_the_http_example_runs(guard, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = str(spare.getsockname()[1])
+    [(_, code)] = blocks("docs/http.md", "sh")
+    code = code.replace("serve &", f"serve --port {port} &").replace("7501", port)
+    script = f"trap 'kill $!' EXIT\n{code}"
+    shown = subprocess.check_output([*RUNNERS["sh"], script], cwd=tmp_path, text=True, timeout=120)
+    assert re.search(r'"reply": ?"hello"', shown)
+
+
+def test_the_testing_examples_pass(cli, demo_agent, tmp_path):
+    with recording(cli.argv, "demo", tmp_path / "retry.cast"):
+        for prompt in ("fail", "say Done."):
+            demo_agent.send(prompt).wait(60)
+    (tmp_path / "screens").mkdir()
+    cli("send", "demo", "ask")
+    cli("record", "demo", tmp_path / "screens/permission.ansi")
+    code = "\n".join(code for _, code in blocks("docs/testing.md", "python"))
+    run_pytest(tmp_path, {"test_it.py": code})
+
+
+def test_the_example_provider_conforms(cli, demo_agent, tmp_path):
+    (tmp_path / "screens").mkdir()
+    cli("record", "demo", tmp_path / "screens/idle__new.ansi")
+    demo_agent.send("hang")
+    eventually(lambda: "Working" in demo_agent.peek())
+    cli("record", "demo", tmp_path / "screens/busy__hung.ansi")
+    *package, suite = (code for _, code in blocks("docs/writing-a-provider.md", "python"))
+    [(_, project)] = blocks("docs/writing-a-provider.md", "toml")
+    [(group, points)] = tomllib.loads(project)["project"]["entry-points"].items()
+    (tmp_path / "mine-1.dist-info").mkdir()
+    files = {
+        "mine-1.dist-info/entry_points.txt": f"[{group}]\nmine = {points['mine']}",
+        "mine-1.dist-info/METADATA": "Name: mine",
+        "my_package.py": "\n".join(package),
+        "test_mine.py": suite,
+    }
+    run_pytest(tmp_path, files)
 
 
 def test_the_settings_shown_are_the_defaults(tmp_path):

@@ -79,6 +79,25 @@ def test_commands_end_and_a_new_conversation_is_followed(rig, provider):
 
 
 @core
+def test_an_automatic_compaction_ends_no_turn_and_is_none(rig, provider, monkeypatch):
+    monkeypatch.setenv("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "0.001")
+    args = ["-c", "model_auto_compact_token_limit=50"] * (provider == "codex")
+    pane, padding = rig.adopt(provider, args=args), "pad pad\n" * 30_000 * (provider == "pi")
+    for n in range(3):
+        assert rig.send(pane, f"{padding}<<say {n}>>")["reply"] == str(n)
+    time.sleep(1.5)
+    assert replies(rig) == ["0", "1", "2"]
+    mark = {"claude": "compact_boundary", "codex": "compacted", "pi": "compaction"}[provider]
+    assert f'"{mark}"' in Path(rig.event("explain", pane)["transcript"]).read_text()
+
+
+@providers()
+def test_a_prompt_among_the_arguments_can_be_waited_for_at_once(rig, provider):
+    flag = {"gemini": ["-i"], "opencode": ["--prompt"]}.get(provider, [])
+    assert rig.wait(rig.start(provider, args=[*flag, "<<say first>>"])).get("reply") == "first"
+
+
+@core
 def test_a_resumed_conversation_replays_no_old_completion(rig, provider):
     first = rig.send(rig.start(provider), "<<say one>>")
     rig.run("stop", "worker")

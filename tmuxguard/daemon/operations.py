@@ -17,6 +17,7 @@ from tmuxguard.core.errors import NotFoundError, RefusedError, WaitTimeoutError
 from tmuxguard.core.events import Completion, Event, TurnQueued
 from tmuxguard.core.messages import Send
 from tmuxguard.core.reports import AgentInfo, DaemonInfo, Explanation, TurnInfo
+from tmuxguard.core.testimony import STARTUP
 from tmuxguard.core.text import clean_prompt, refusal
 from tmuxguard.core.turn import Bounds, Turn
 from tmuxguard.core.values import Dialog, Origin, Phase, Status
@@ -103,6 +104,8 @@ class Operations:
             name = name or self._context.unique_name(provider, starter.names)
             agent = await starter.launch(kind, name, args, where)
         await starting.until_ready(agent, trust=trust, timeout=timeout)
+        if args and not alike:
+            agent.prompted_by = time.monotonic() + STARTUP
         return agent.info
 
     async def stop(self, agent: str, force: bool) -> None:
@@ -226,6 +229,9 @@ class Operations:
         where: dict[str, Any] = {"id": subject}
         if not _TURN_ID.fullmatch(subject):
             where = await self._turns_of(subject)
+            agent = self._context.workers.get(where.get("agent_id", ""))
+            if isinstance(agent, Supervisor):
+                await starting.until_first_turn(agent)
         found = self._journal.turns(1, **where, origin=Origin.SENT) or self._journal.turns(
             1, **where
         )

@@ -146,6 +146,18 @@ async def until_ready(agent: Supervisor, *, trust: bool, timeout: float) -> None
         raise StartError(f"{name} exited before it was ready{await _last_words(agent)}")
 
 
+async def until_first_turn(agent: Supervisor) -> None:
+    """An agent can look ready for seconds before it begins on a prompt from its arguments.
+
+    Only the agent knows whether they hold one, so `start` itself cannot wait for that.
+    """
+    with suppress(TimeoutError):
+        async with asyncio.timeout_at(agent.prompted_by):
+            await agent.context.pulse.until(
+                lambda: bool(agent.info.foreground_turn.id) or not agent.live
+            )
+
+
 def _trusting(dialog: Dialog) -> str | None:
     """The number of the option that trusts the folder. Where it stands differs by version."""
     if dialog.kind is not DialogKind.TRUST:

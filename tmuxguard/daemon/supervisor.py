@@ -63,6 +63,8 @@ class Supervisor:
         self.ending = False
         """Set while its tree is being ended, which then reports the exit."""
         self.cpu_before_turn = 0.0
+        self.prompted_by = -math.inf
+        """When a prompt among its arguments, if there is one, must have shown as a turn."""
         self.keyboard = asyncio.Lock()
         """Held from a look until the keys that it justifies have been pressed."""
         self.taps: list[Callable[[Input, float], None]] = []
