@@ -15,15 +15,16 @@ from tmuxguard.core.errors import GuardError
 from tmuxguard.core.events import AgentExited, Blocked, Completion, Event, TurnStarted
 from tmuxguard.core.machine import TurnMachine
 from tmuxguard.core.messages import Gone, Input, NotTyped, Paste, Press, Stop, Store, Tick
-from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
 from tmuxguard.core.testimony import Look
 from tmuxguard.core.turn import Turn
-from tmuxguard.core.values import Hold, Origin, ProcessState, State, Status
+from tmuxguard.core.values import Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
+from tmuxguard.daemon import peers
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal import AgentRecord, monotonic, wall_clock
 from tmuxguard.daemon.observer import Observer
 from tmuxguard.daemon.pulse import Alarm, Pulse
+from tmuxguard.daemon.summary import describe
 from tmuxguard.process.identity import Process
 from tmuxguard.providers.base import ENTER, Provider
 from tmuxguard.providers.transcript import Search
@@ -33,8 +34,6 @@ from tmuxguard.tmux.pane import Capture, Pane
 
 # Keys that follow each other sooner than this may be read as one escape sequence.
 KEY_GAP = 0.06
-# How long a prompt that is not yet tied to a transcript keeps the same text from other panes.
-_TIES_WITHIN = 3.0
 _RETRY_AFTER = 0.25
 
 log = logging.getLogger(__name__)
@@ -80,12 +79,12 @@ class Supervisor:
                 *context.journal.open_turns(record.id),
             ],
         )
-        self._since = time.time()
+        self.since = time.time()
         self._alarm = Alarm()
         self._actions: deque[tuple[Paste | Press, Capture]] = deque()
         """Each with the capture that justified it, which tmux holds the pane to."""
         self._listed: Listed | None = None
-        self.info = self._describe()
+        self.info = describe(self)
 
     @property
     def live(self) -> bool:
@@ -137,7 +136,7 @@ class Supervisor:
                 elif self.capture:  # else a restored turn's interrupt, which is tried again
                     self._actions.append((output, self.capture))
         if self.machine.state is not state:
-            self._since = time.time()
+            self.since = time.time()
         for event in self.context.journal.record(self.record, *entries) if entries else ():
             self._note(event)
         self._publish()
@@ -232,7 +231,7 @@ class Supervisor:
         search = None
         if clue := self.machine.clue:
             screen = self.capture.screen.lines if self.capture else ()
-            search = Search(wall_clock(clue.since), clue.text, clue.path, screen, _Taken(self))
+            search = Search(wall_clock(clue.since), clue.text, clue.path, screen, peers.Taken(self))
         self.signals.poll()
         self.tell(*self.transcript.read(search), *self.signals.changes(), *(then or [Tick()]))
 
@@ -251,7 +250,9 @@ class Supervisor:
         self.capture = capture = known or await self.pane.capture()
         if self.process.has_terminal:
             self.signals.see(capture.screen)
-            look = Look(self.provider.classify(capture.screen), capture.obstacle or self._twin())
+            look = Look(
+                self.provider.classify(capture.screen), capture.obstacle or peers.twin(self)
+            )
         else:  # the composer may still show, above the shell that now gets the keys
             self.check_process()
             look = Look(Verdict(State.UNKNOWN, "the agent is suspended"), Hold.SUSPENDED)
@@ -291,24 +292,6 @@ class Supervisor:
                 return False
         return True
 
-    def _twin(self) -> Hold | None:
-        """Two untied panes that got the same text at once could not be told apart."""
-        queue = self.machine.delivery.queue
-        if not queue or self.machine.turn or not self.transcript.tied_by_text:
-            return None
-        recently = time.monotonic() - _TIES_WITHIN
-        for other in self.peers():
-            turn = other.machine.turn
-            untied = turn and turn.prompt and not turn.tied and turn.began > recently
-            if turn and untied and turn.squashed == queue[0].squashed:
-                return Hold.SAME_TEXT
-        return None
-
-    def peers(self) -> list[Supervisor]:
-        """The other live agents of the same provider."""
-        others = (w for w in self.context.workers.values() if isinstance(w, Supervisor))
-        return [s for s in others if s is not self and s.provider is self.provider and s.live]
-
     # What clients see
 
     def _note(self, event: Event) -> None:
@@ -322,51 +305,6 @@ class Supervisor:
                 self.transcript.floor = event.time
 
     def _publish(self) -> None:
-        if (info := self._describe()) != self.info:
+        if (info := describe(self)) != self.info:
             self.info = info
             self.context.pulse.fire()
-
-    def _describe(self) -> AgentInfo:
-        machine, record, last = self.machine, self.record, self.last
-        pane, queue = machine.pane, machine.delivery.queue
-        turn = machine.turn if machine.turn in machine.open_turns else None
-        turn = turn if turn and (turn.announced or turn.origin is Origin.SENT) else None
-        prompt = turn.prompt if turn else last and last.prompt
-        failed = bool(last and not turn and last.status is Status.FAILED)
-        return AgentInfo(
-            id=record.id,
-            name=record.name,
-            pane=record.pane,
-            server=record.server,
-            provider=record.provider,
-            cwd=record.cwd,
-            pid=record.pid,
-            started=record.started,
-            state=machine.state,
-            since=record.exited or self._since,
-            draft=self.live and bool(pane.verdict.draft) and not machine.typed,
-            background=self.live and (pane.signal.background or pane.verdict.background),
-            stalled=bool(turn and turn.stalled),
-            attention=machine.state is State.BLOCKED or self.unseen or (failed and self.live),
-            dialog=machine.dialogs.current,
-            queued=len(queue),
-            waiting_on=machine.delivery.hold if queue else None,
-            process_state=ProcessState.LIVE if self.live else ProcessState.EXITED,
-            foreground_turn=ForegroundTurn(
-                turn.id if turn else last.turn if last else None, bool(turn)
-            ),
-            last_prompt=prompt[:EXCERPT] if prompt else None,
-            last_reply=(last.error or last.reply)[:EXCERPT] if last else None,
-            last_status=last.status if last else None,
-        )
-
-
-class _Taken:
-    """The conversations that other panes are tied to, worked out only if someone asks."""
-
-    def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor = supervisor
-
-    def __contains__(self, conversation: object) -> bool:
-        tied = (peer.transcript.conversation for peer in self._supervisor.peers())
-        return any(other and other.id == conversation for other in tied)
