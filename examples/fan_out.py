@@ -4,6 +4,7 @@
 
 Run it inside a repository. The worktrees are made beside it, on the branches attempt-1, attempt-2
 and so on. They and their agents stay, so that you can compare them and follow up with the best.
+Another run goes on with them. `git worktree remove DIR` and `git branch -D NAME` remove one.
 """
 
 import argparse
@@ -15,15 +16,23 @@ from pathlib import Path
 from tmuxguard import AsyncGuard, Status
 
 
+def git(*args: str) -> str:
+    done = subprocess.run(["git", *args], stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.returncode)  # git has said why
+    return done.stdout.strip()
+
+
 def add_worktree(branch: str) -> Path:
-    root = Path(subprocess.check_output(["git", "rev-parse", "--show-toplevel"], text=True).strip())
+    root = Path(git("rev-parse", "--show-toplevel"))
     worktree = root.with_name(f"{root.name}-{branch}")
-    subprocess.run(["git", "worktree", "add", "--quiet", "-b", branch, worktree], check=True)
+    if not worktree.exists():
+        git("worktree", "add", "--quiet", "-b", branch, str(worktree))
     return worktree
 
 
 async def attempt(guard: AsyncGuard, provider: str, task: str, worktree: Path) -> bool:
-    agent = await guard.start(provider, cwd=worktree, trust=True)
+    agent = await guard.start(provider, cwd=worktree, trust=True, reuse=True)
     turn = await agent.send(task)
     result = await turn.wait(through_dialogs=True)  # answer them in `tmuxguard dash`
     print(f"== {agent.name} in {worktree}: {result.status}\n{result.error or result.reply}")

@@ -8,6 +8,7 @@ turn that it gave before: finished, running or queued. So no step is typed twice
 
 import argparse
 import sys
+import zlib
 
 from tmuxguard import Guard, Status
 
@@ -20,7 +21,8 @@ args = parser.parse_args()
 with Guard() as guard:
     agent = guard.start(args.provider, name=args.job, reuse=True, trust=True)
     for number, step in enumerate(args.steps, 1):
-        turn = agent.send(step, idempotency_key=f"{args.job}/{number}")
+        key = f"{args.job}/{number}/{zlib.crc32(step.encode()):x}"  # a corrected step is a new one
+        turn = agent.send(step, idempotency_key=key)
         result = turn.wait(through_dialogs=True)  # answer them in `tmuxguard dash`
         print(f"{number}. {result.status}: {result.error or result.reply}", flush=True)
         if result.status is not Status.COMPLETED:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import Tmux
 from tests.rig.waiting import eventually
 
 
@@ -71,7 +72,7 @@ def test_trouble_offers_nothing_and_prints_nothing(guard):
         ("fish --no-config", "tmuxguard completion fish | source"),
     ],
 )
-def test_tab_completes_an_agent_in_a_real_shell(guard, shell, set_up):
+def test_tab_completes_an_agent_in_a_real_shell(guard, shell, set_up, tmp_path):
     if not shutil.which(shell.split()[0]):
         pytest.skip(f"{shell.split()[0]} is not installed")
     if shell.startswith("bash") and subprocess.call(["bash", "-c", "((BASH_VERSINFO > 3))"]):
@@ -87,3 +88,9 @@ def test_tab_completes_an_agent_in_a_real_shell(guard, shell, set_up):
     eventually(lambda: "is ready" in tmux("capture-pane", "-p"), 60)
     tmux("send-keys", "tmuxguard peek rev", "Tab")
     eventually(lambda: "tmuxguard peek reviewer" in tmux("capture-pane", "-p"), 60)
+
+    adopted = Tmux(guard).adopt().name
+    (tmp_path / "bug.cast").touch()
+    for begun, whole in (("peek demo@", adopted), (f"replay {tmp_path}/b", "/bug.cast")):
+        tmux("send-keys", "-t", "%0", "C-u", f"tmuxguard {begun}", "Tab")
+        eventually(lambda whole=whole: whole in tmux("capture-pane", "-pJ", "-t", "%0"))

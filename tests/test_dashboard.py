@@ -136,7 +136,7 @@ async def test_it_sends_answers_interrupts_and_explains(guard, either):
         await person.press("e")
         await person.sees(r"rule +\w")
         await person.press("escape", "i")
-        await person.sees(r"^>\* .* interrupted")
+        await person.sees(r"^>  .* idle[^$]*Interrupted")
     ends = [(turn.prompt, turn.completion.status) for turn in guard.log()]
     assert ends == [("ask make\nit", "completed"), ("hang", "interrupted")]
 
@@ -179,9 +179,43 @@ async def test_a_headless_run_is_listed_and_can_be_interrupted(guard):
         await person.sees(r"^>  run-\w+ +demo +busy")
         await person.press("enter")
         await person.sees("is a headless run")
-        await person.press("i")
-        await person.sees("No agents")
+        await person.press("s", *"also fix", "enter")
+        await person.sees("also fix[^$]*is a headless run")
+        assert turn.refresh().completion is None
+        await person.press("escape", "i")
+        await person.sees(r"^>  run-\w+ +demo +interrupted")
     assert turn.wait().status == "interrupted"
+
+
+async def test_a_run_that_went_wrong_needs_a_person_until_it_is_dismissed(guard):
+    guard.run("demo", "hang", ceiling=3)
+    async with dashboard() as person:
+        await person.sees(r"^>  run-\w+ +demo +busy")
+        await person.sees(r"1 needs you[^$]*^>\* run-\w+ +demo +timed_out")
+        await person.press("e")
+        await person.sees("rule")
+        await person.press("escape", "m")
+        await person.sees("No agents")
+
+
+async def test_when_the_selected_row_goes_no_key_hits_its_neighbour(demo_agent):
+    turn = demo_agent.send("hang")
+    listed = Listed([replace(demo_agent.info, id="a-0", name="brief"), demo_agent.info])
+    async with dashboard(listed) as person:
+        await person.sees("^>  brief")
+        listed.rows = [demo_agent.info]
+        await person.loses("brief")
+        await person.press("i")
+        await person.sees("Select an agent")
+        assert turn.refresh().completion is None
+        await person.press("down", "i")
+        await person.until(lambda: turn.refresh().completion)
+
+
+async def test_long_names_keep_the_ends_that_tell_them_apart(demo_agent):
+    names = ("api-server-frontend-1", "api-server-frontend-2")
+    async with dashboard(Listed([replace(demo_agent.info, id=n, name=n) for n in names])) as person:
+        await person.sees(r"api-s\S*nd-1 .*\n.*api-s\S*nd-2 ")
 
 
 async def test_the_preview_is_live_and_in_colour_and_watching_changes_nothing(guard, either):

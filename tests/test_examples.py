@@ -51,6 +51,13 @@ def test_fan_out_fails_if_an_attempt_does(repository):
     done = run("fan_out", "fail no luck", "--count", "1", cwd=repository)
     assert done.returncode == 1
     assert "failed\nno luck" in done.stdout
+    assert run("fan_out", "say again", "--count", "1", cwd=repository).returncode == 0
+
+
+def test_orchestrator_takes_a_corrected_step(guard):
+    assert run("orchestrator", "job", "say one", "fail").returncode == 1
+    assert run("orchestrator", "job", "say one", "say two").returncode == 0
+    assert [turn.prompt for turn in guard.log()] == ["say one", "fail", "say two"]
 
 
 def test_review_ends_at_approval(guard):

@@ -233,6 +233,10 @@ def test_a_bad_request_is_told_its_cause(api, guard, demo_agent):
     assert api.get("/api/send").json()["error"] == "method_not_allowed"
 
 
+def test_a_misspelt_timeout_is_not_a_wait_without_end(api, demo_agent):
+    assert "timout" in api.wait(api.queue("demo", "work 3"), timout=1).get("message", "")
+
+
 def test_an_oversized_body_is_refused_before_its_end(api):
     with api.begin("POST /api/send", f"Content-Length: {MAX_BODY_BYTES + 1}") as declared:
         assert declared.recv(12) == b"HTTP/1.1 413"

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig import alive, eventually
 from tmuxguard import Guard
+from tmuxguard.client.scratch import scratch_guard
 
 OWN_FIXTURE = "import pytest\n@pytest.fixture(scope='session')\ndef guard(): return 'mine'\n"
 RENAMED = OWN_FIXTURE.replace("def guard", "def other").replace("scope=", "name='guard', scope=")
@@ -31,6 +33,13 @@ def run_pytest(folder: Path, files: dict[str, str], *args: str, **env: str) -> N
 def test_the_demo_agent_takes_a_turn(guard, demo_agent):
     assert demo_agent.send("work 0").wait(60).status == "completed"
     assert [agent.name for agent in guard.agents()] == ["demo"]
+
+
+def test_the_instance_ends_though_the_test_has_changed_the_path(monkeypatch):
+    with scratch_guard() as guard:
+        pid = guard.start("demo").info.pid
+        monkeypatch.setenv("PATH", "/nonexistent")
+    eventually(lambda: not alive(pid))
 
 
 def test_code_under_test_finds_the_isolated_instance(guard, demo_agent):

@@ -73,6 +73,23 @@ def test_a_persons_turn_completes_also_if_it_began_before_the_pane_was_found(gua
     assert guard.agent(pane).info.attention
 
 
+def test_a_failure_asks_for_attention_until_a_person_looks_and_our_interrupt_for_none(demo_agent):
+    demo_agent.send("fail").wait(30)
+    assert demo_agent.refresh().attention
+    demo_agent.peek()
+    assert not demo_agent.refresh().attention
+    demo_agent.send("hang")
+    eventually(lambda: "Working" in demo_agent.peek())
+    demo_agent.interrupt()
+    assert not demo_agent.refresh().attention
+
+
+def test_a_follower_from_beyond_the_journals_end_misses_nothing_new(guard, demo_agent):
+    turn = demo_agent.send("work 2")
+    followed = guard.events(10**6, follow=True)
+    assert next(event for event in followed if isinstance(event, Completion)).turn == turn.id
+
+
 def test_a_sender_that_gives_up_withdraws_only_what_was_not_typed(guard, either):
     typed, held = either.send("hang"), either.send("say later", idempotency_key="k")
     until(either, state="busy")

@@ -122,7 +122,7 @@ class Verbs(click.Group):
     epilog=example("start claude --name api", 'send api "Add a health check"'),
 )
 @click.option("-L", "socket_name", metavar="NAME", help="Your tmux server, by name.")
-@click.option("-S", "socket_path", metavar="PATH", help="Your tmux server, by its socket.")
+@click.option("-S", "socket_path", type=click.Path(readable=False), help="The same, by its socket.")
 @click.option("--host", "hosts", multiple=True, metavar="HOST", help="Another machine, by ssh.")
 @click.option("--remote-program", metavar="COMMAND", help="How to run tmuxguard on HOST.")
 @click.version_option(tmuxguard.__version__, prog_name="tmuxguard")

@@ -22,6 +22,8 @@ def completion(ctx: click.Context, shell: str) -> None:
     """Print the script that makes Tab complete verbs, options, agents and providers."""
     script = get_completion_class(shell)
     assert script
+    if shell == "bash":  # or it takes the end of a name such as codex@7 for a host's
+        emit("shopt -u hostcomplete")
     emit(script(ctx.find_root().command, {}, "tmuxguard", "_TMUXGUARD_COMPLETE").source())
 
 
@@ -30,6 +32,8 @@ def offer_names(verb: click.Command) -> None:
     for parameter in verb.params:
         if parameter.type is click.STRING and parameter.name in _OFFERS:
             parameter.type = _Offering(_OFFERS[parameter.name])
+        elif parameter.name in ("cwd", "files"):  # strings, since they may be another machine's
+            parameter.type = click.Path(file_okay=parameter.name == "files")
 
 
 class _Offering(click.types.StringParamType):

@@ -24,7 +24,8 @@ def status(as_json: bool) -> None:
         emit_json(info or {"pid": None})
     elif info:
         age = format_duration(time.time() - info.since)
-        emit(f"pid {info.pid}, version {info.version}, up {age}, {info.agents} agents, {info.home}")
+        agents = f"{info.agents} agent{'s' * (info.agents != 1)}"
+        emit(f"pid {info.pid}, version {info.version}, up {age}, {agents}, {info.home}")
     else:
         emit("not running")
     raise SystemExit(0 if info else 1)

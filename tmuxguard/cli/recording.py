@@ -29,7 +29,7 @@ def record(agent: str, file: Path) -> None:
     from tmuxguard.replay.taping import Taping
 
     taping = Taping(guard(), agent)
-    if file.suffix in _SCREEN_SUFFIXES:
+    if file.suffix.lower() in _SCREEN_SUFFIXES:
         sidecar = taping.screen(file)
         note(
             f"Saved {file} and {sidecar}. It holds the screen's text: read it before you share it."

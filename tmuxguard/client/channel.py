@@ -57,6 +57,8 @@ class Channel:
             folder = os.path.realpath(os.path.expanduser(cwd or "."))  # noqa: PTH111
         except FileNotFoundError:
             raise errors.RefusedError("the current directory no longer exists") from None
+        except ValueError:
+            raise errors.RefusedError(f"{cwd!r} cannot name a directory") from None
         os.umask(umask := os.umask(0o077))
         return {"cwd": folder, "env": dict(os.environ), "umask": umask}
 

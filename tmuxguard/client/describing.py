@@ -25,7 +25,8 @@ def short_path(path: str) -> str:
 
 def standing(agent: AgentInfo) -> str:
     """Its state, or a word for why it needs a person."""
-    if agent.state is State.IDLE and agent.attention and agent.last_status:
+    unseen = agent.state is State.IDLE and agent.attention
+    if agent.last_status and (unseen or agent.pane is None):
         return "finished" if agent.last_status is Status.COMPLETED else agent.last_status
     return "stalled" if agent.stalled and agent.state is not State.BLOCKED else agent.state
 
@@ -39,10 +40,10 @@ def describe_explanation(told: Explanation) -> Iterator[str]:
     yield f"{told.agent}{f' {told.turn}' if told.turn else ''}: {told.state}"
     yield f"{'rule':{LABEL_WIDTH}}{told.rule}"
     for statement in told.witnesses:
-        age = "" if statement.seconds is None else f" (since {_ago(statement.seconds)})"
+        age = "" if statement.seconds is None else f" (for {format_duration(statement.seconds)})"
         yield f"{statement.witness:{LABEL_WIDTH}}{statement.says}{age}"
     if told.since_progress is not None:
-        yield f"{'progress':{LABEL_WIDTH}}{_ago(told.since_progress)}"
+        yield f"{'progress':{LABEL_WIDTH}}{format_duration(told.since_progress)} ago"
     if told.elapsed is not None:
         cpu = "" if told.cpu_seconds is None else f", {format_duration(told.cpu_seconds)} of CPU"
         yield f"{'elapsed':{LABEL_WIDTH}}{format_duration(told.elapsed)}{cpu}"
@@ -52,7 +53,3 @@ def describe_explanation(told: Explanation) -> Iterator[str]:
         about = f"{process.pid} {process.status}, {format_duration(process.cpu_seconds)} of CPU"
         command = " ".join(process.command.split())
         yield f"{'' if n else 'processes':{LABEL_WIDTH}}{'  ' * process.depth}{about}: {command}"
-
-
-def _ago(seconds: float) -> str:
-    return f"{format_duration(seconds)} ago"

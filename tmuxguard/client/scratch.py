@@ -19,6 +19,7 @@ def scratch_guard() -> Iterator[Guard]:
     # Not in the usual temporary folder, whose name can be too long for a socket's.
     home = Path(tempfile.mkdtemp(prefix="tmuxguard-", dir="/tmp"))
     guard = Guard(home / "user.sock", home=home)
+    tmux = shutil.which("tmux") or "tmux"  # now, since a test may change the PATH
     try:
         yield guard
     finally:
@@ -30,6 +31,6 @@ def scratch_guard() -> Iterator[Guard]:
         # Each keeper ends its agent's tree when its pane closes.
         for socket in (home / "user.sock", guard.channel.instance.tmux_socket):
             if socket.exists():
-                kill = ["tmux", "-S", str(socket), "kill-server"]
+                kill = [tmux, "-S", str(socket), "kill-server"]
                 subprocess.run(kill, capture_output=True, check=False)
         shutil.rmtree(home, ignore_errors=True)

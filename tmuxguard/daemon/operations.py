@@ -290,6 +290,7 @@ class Operations:
         """Each subscriber reads the journal at its own pace, so a slow one holds up nothing."""
         if follow:
             self._fleet.server(self._caller.server)
+            since = min(since, self._journal.seq)  # a later one is from a journal that has gone
         while True:
             changed = self._context.pulse.next()
             if batch := self._journal.events_after(since):
@@ -349,9 +350,7 @@ class Operations:
     def _first_news(self, owners: dict[str, Worker | None], *, dialogs: bool) -> Event | None:
         if done := [event for turn in owners if (event := self._journal.completion(turn))]:
             first = min(done, key=lambda event: event.seq)
-            agent = owners[first.turn or ""]
-            if isinstance(agent, Supervisor) and agent.last and agent.last.turn == first.turn:
-                agent.mark_seen()
+            _mark_collected(owners[first.turn or ""], first.turn)
             return first
         agents = [agent for agent in owners.values() if isinstance(agent, Supervisor) and dialogs]
         return next((agent.blocked for agent in agents if agent.info.dialog), None)
@@ -359,6 +358,7 @@ class Operations:
     async def _stop(self, worker: Worker, turn: Turn, status: Status) -> Completion | None:
         worker.stop_turn(turn.id, status)
         await self._context.pulse.until(lambda: turn not in worker.open_turns)
+        _mark_collected(worker, turn.id)
         with suppress(NotFoundError):
             return await self._completion(turn.id)
         return None
@@ -368,3 +368,11 @@ class Operations:
         if not (completion := self._journal.completion(turn)):
             raise NotFoundError(f"the journal holds no end of {turn}")
         return completion
+
+
+def _mark_collected(agent: Worker | None, turn: str | None) -> None:
+    """A result that a caller has is seen, but a failure waits for a person."""
+    if not isinstance(agent, Supervisor) or not agent.last:
+        return
+    if agent.last.turn == turn and agent.last.status is not Status.FAILED:
+        agent.mark_seen()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
-from tmuxguard.core.values import Origin, ProcessState, State, Status
+from tmuxguard.core.values import Origin, ProcessState, State
 
 if TYPE_CHECKING:
     from tmuxguard.daemon.supervisor import Supervisor
@@ -17,7 +17,6 @@ def describe(agent: Supervisor) -> AgentInfo:
     turn = machine.turn if machine.turn in machine.open_turns else None
     turn = turn if turn and (turn.announced or turn.origin is Origin.SENT) else None
     prompt = turn.prompt if turn else last and last.prompt
-    failed = bool(last and not turn and last.status is Status.FAILED)
     return AgentInfo(
         id=record.id,
         name=record.name,
@@ -32,7 +31,7 @@ def describe(agent: Supervisor) -> AgentInfo:
         draft=agent.live and bool(pane.verdict.draft) and not machine.typed,
         background=agent.live and (pane.signal.background or pane.verdict.background),
         stalled=bool(turn and turn.stalled),
-        attention=machine.state is State.BLOCKED or agent.unseen or (failed and agent.live),
+        attention=machine.state is State.BLOCKED or agent.unseen,
         dialog=machine.dialogs.current,
         queued=len(queue),
         waiting_on=machine.delivery.hold if queue else None,

@@ -58,7 +58,7 @@ class Supervisor:
         self.blocked: Blocked | None = None
         """The event that announced the latest dialog."""
         self.last = context.journal.last_completion(record.id)
-        self.unseen = False
+        self.unseen = bool(self.last and self.last.status is Status.FAILED and not record.exited)
         self.ending = False
         """Set while its tree is being ended, which then reports the exit."""
         self.cpu_before_turn = 0.0

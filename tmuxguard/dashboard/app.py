@@ -106,7 +106,7 @@ class Dashboard(App[None]):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._filter:
-            self._show()
+            self._show(filtering=True)
 
     # What is shown
 
@@ -115,12 +115,12 @@ class Dashboard(App[None]):
             self._stale = True
             self.call_later(self._show)
 
-    def _show(self) -> None:
+    def _show(self, *, filtering: bool = False) -> None:
         self._stale = False
         everyone = [row for host in self._hosts for row in host.rows()]
         words = self._filter.value.casefold().split()
         rows = [row for row in everyone if row.matches(words)] if words else everyone
-        self._table.show(sorted(rows, key=lambda row: row.order))
+        self._table.show(sorted(rows, key=lambda row: row.order), filtering=filtering)
         self._table.styles.height = len(rows) + 1 if rows else 0
         filtered = f"   filter: {len(rows)} of {len(everyone)}" if words else ""
         self._summary.set_lines(wording.summary(everyone).append(filtered, "bold"))
@@ -140,11 +140,9 @@ class Dashboard(App[None]):
 
     def _show_selected(self) -> None:
         self._preview.follow(row := self._table.selected)
-        if row:
-            self._details.set_lines(*wording.details(row))
-            title = wording.title(row)
-            if self._pane_title != title:
-                self._pane.border_title = self._pane_title = title
+        self._details.set_lines(*wording.details(row) if row else ())
+        if (title := wording.title(row) if row else Text()) != self._pane_title:
+            self._pane.border_title = self._pane_title = title
 
     # Keys
 
@@ -189,15 +187,20 @@ class Dashboard(App[None]):
     async def action_act(self, verb: str) -> None:
         """Do something to the selected agent. A box opens before the next key is read."""
         if not (row := self._table.selected):
+            self.notify("Select an agent first.")
             return
         name, dialog = row.info.name, row.info.dialog
         match verb:
+            case "send":  # even if it will be refused, or the follow-up's letters would act as keys
+                await self.push_screen(forms.Send(row))
             case _ if row.down:
                 self.notify(f"{row.host.name} is down.")
-            case "send" if row.info.pane is None:
-                self.notify(f"{name} is a headless run, which takes no follow-up.")
-            case "send":
-                await self.push_screen(forms.Send(row))
+            case "explain":
+                self._request(self._explain(row))
+            case "mark_seen" | "stop" if row.ended_run:
+                row.host.dismiss(row.info)
+            case _ if row.ended_run:
+                self.notify(f"{name} has ended.")
             case "answer" if dialog and dialog.options and dialog.selected is not None:
                 await self.push_screen(forms.Answer(row, dialog))
             case "answer" if dialog:
@@ -208,8 +211,6 @@ class Dashboard(App[None]):
                 await self.push_screen(forms.Stop(row))
             case "interrupt":
                 self._request(self._interrupt(row))
-            case "explain":
-                self._request(self._explain(row))
             case "mark_seen":
                 self._request(row.agent.peek())
             case "jump":
@@ -232,6 +233,7 @@ class Dashboard(App[None]):
             self.notify(f"{row.info.name} was in no turn.")
 
     async def _explain(self, row: Row) -> None:
-        told = await row.host.guard.explain(row.info.id)
+        turn = row.info.foreground_turn.id if row.ended_run else None
+        told = await row.host.guard.explain(turn or row.info.id)
         if len(self.screen_stack) == 1:
             self.push_screen(forms.Why(told))

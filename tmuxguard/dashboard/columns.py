@@ -56,10 +56,11 @@ class Columns:
 
     def cells(self, row: Row, now: float, *, selected: bool) -> Text:
         info, said = row.info, outcome(row)
+        name = _shortened(info.name, self._widths["NAME"])
         queued = Text(str(info.queued or ""))
         prompt = line(info.last_prompt, "dim")
         cells = {
-            "NAME": line(info.name, "bold" if row.needs_attention else ""),
+            "NAME": line(name, "bold" if row.needs_attention else ""),
             "HOST": line(row.host.name),
             "PROVIDER": line(info.provider),
             "STATE": Text.assemble((row.status, status_style(row.status))),
@@ -89,6 +90,12 @@ class Columns:
         return Text.assemble(
             (marks.ljust(_MARGIN), "bold"), self._gap.join(map(cells.__getitem__, shown))
         )
+
+
+def _shortened(name: str, width: int) -> str:
+    """Names that begin alike differ at the end."""
+    tail = width // 3
+    return name if len(name) <= width else f"{name[: width - tail - 1]}…{name[-tail:]}"
 
 
 def _place(row: Row) -> str:

@@ -5,20 +5,23 @@ from __future__ import annotations
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import aclosing
-from dataclasses import dataclass
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
 
 from tmuxguard.client.describing import standing
-from tmuxguard.client.guard import AsyncAgent, AsyncGuard
-from tmuxguard.core.errors import GuardError
+from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn
+from tmuxguard.core.errors import GuardError, NotFoundError
 from tmuxguard.core.events import AgentFound, StateChanged
-from tmuxguard.core.reports import AgentInfo
-from tmuxguard.core.values import State
+from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
+from tmuxguard.core.values import ProcessState, State, Status
 from tmuxguard.dashboard.history import History
 
 RETRY_AFTER = 2.0
 # The strips begin with this many of the journal's newest events, however long the journal is.
 BACKLOG = 5000
+# The listing drops a headless run as it ends. This many keep their rows, to show how they ended.
+ENDED_RUNS = 10
+_WELL_ENDED = (Status.COMPLETED, Status.INTERRUPTED, Status.CANCELLED)
 
 
 class Host:
@@ -29,6 +32,7 @@ class Host:
         """Why it is down, if it is. Its agents are then as they were last seen."""
         self._changed = changed
         self._agents: list[AgentInfo] = []
+        self._ended_runs: list[AgentInfo] = []
         self._branches: dict[str, str] = {}
         self._histories: defaultdict[str, History] = defaultdict(History)
         self._seq = 0
@@ -37,8 +41,12 @@ class Host:
         down = self.trouble is not None
         return [
             Row(self, info, self._branches.get(info.cwd, ""), self._histories[info.name], down)
-            for info in self._agents
+            for info in (*self._agents, *self._ended_runs)
         ]
+
+    def dismiss(self, run: AgentInfo) -> None:
+        self._ended_runs = [other for other in self._ended_runs if other.id != run.id]
+        self._changed()
 
     async def follow(self) -> None:
         """Until cancelled, through every outage."""
@@ -57,14 +65,35 @@ class Host:
         first = True
         async with aclosing(self.guard.watch()) as listings:
             async for agents in listings:
-                for name in {a.name for a in self._agents} - {a.name for a in agents}:
-                    self._histories.pop(name, None)
+                listed = {agent.id for agent in agents}
+                gone = [run for run in self._agents if not run.pane and run.id not in listed]
+                runs = self._ended_runs + [end for run in gone if (end := await self._ending(run))]
+                self._ended_runs = sorted(runs, key=lambda r: (r.attention, r.since))[-ENDED_RUNS:]
                 self._agents, self.answered, self.trouble = agents, True, None
+                for name in self._histories.keys() - {a.name for a in (*agents, *runs)}:
+                    del self._histories[name]
                 self._changed()
                 if first:  # only now, so that a host that is down is tried once at a time
                     tasks.create_task(self._follow_states())
                     tasks.create_task(self._follow_branches())
                     first = False
+
+    async def _ending(self, run: AgentInfo) -> AgentInfo | None:
+        with suppress(NotFoundError):
+            turn = await AsyncTurn(self.guard, run.foreground_turn.id or "").refresh()
+            if ended := turn.completion:
+                return replace(
+                    run,
+                    state=State.EXITED,
+                    since=ended.time,
+                    stalled=False,
+                    attention=ended.status not in _WELL_ENDED,
+                    process_state=ProcessState.EXITED,
+                    foreground_turn=ForegroundTurn(turn.id, busy=False),
+                    last_reply=(ended.error or ended.reply)[:EXCERPT],
+                    last_status=ended.status,
+                )
+        return None
 
     async def _follow_states(self) -> None:
         status = await self.guard.daemon_status()
@@ -105,6 +134,10 @@ class Row:
         return AsyncAgent(self.host.guard, self.info)
 
     @property
+    def ended_run(self) -> bool:
+        return self.info.pane is None and self.info.state is State.EXITED
+
+    @property
     def needs_attention(self) -> bool:
         return (self.info.attention or self.info.stalled) and not self.down
 
@@ -124,7 +157,7 @@ class Row:
     def matches(self, words: list[str]) -> bool:
         info = self.info
         about = (info.name, info.provider, info.state, self.status, info.cwd, self.branch)
-        said = (self.host.guard.host, info.last_prompt, info.last_reply)
+        said = (self.host.name, info.last_prompt, info.last_reply)
         text = "\n".join(filter(None, (*about, *said))).casefold()
         return all(word in text for word in words)
 

@@ -29,14 +29,18 @@ class AgentTable(ScrollView, Lines, can_focus=True):
         super().__init__()
         self.rows: list[Row] = []
         self._hosts, self._index = hosts, 0
+        self._lost = False
+        """The selected agent has left the list, and no other has been chosen yet."""
         self._drawn_at = 0.0
 
     @property
     def selected(self) -> Row | None:
-        return self.rows[self._index] if self.rows else None
+        return self.rows[self._index] if self.rows and not self._lost else None
 
-    def show(self, rows: list[Row]) -> None:
+    def show(self, rows: list[Row], *, filtering: bool = False) -> None:
         keys, before = [row.key for row in rows], self.selected
+        gone = self._lost or (before is not None and before.key not in keys)
+        self._lost = gone and bool(rows) and not filtering
         in_view = self._index in self._view
         stays = keys.index(before.key) if before and before.key in keys else self._index
         self.rows, self._index = rows, max(0, min(stays, len(rows) - 1))
@@ -46,6 +50,7 @@ class AgentTable(ScrollView, Lines, can_focus=True):
         self._draw()
 
     def move(self, rows: int) -> None:
+        self._lost = False
         self._index = max(0, min(self._index + rows, len(self.rows) - 1))
         self._reveal()
         self._draw()
@@ -91,6 +96,6 @@ class AgentTable(ScrollView, Lines, can_focus=True):
         self._drawn_at = now = time.time()
         width = self.scrollable_content_region.width
         columns = Columns(self.rows, width, now, hosts=self._hosts)
-        shown = (n for n in self._view if n < len(self.rows))
-        lines = [columns.cells(self.rows[n], now, selected=n == self._index) for n in shown]
+        shown = self.rows[self._view.start : self._view.stop]
+        lines = [columns.cells(row, now, selected=row is self.selected) for row in shown]
         self.set_lines(columns.headings(), *lines)

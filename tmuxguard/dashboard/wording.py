@@ -14,7 +14,7 @@ from rich.text import Text
 from tmuxguard.client.describing import flags, one_line, short_path
 from tmuxguard.core.reports import EXCERPT
 from tmuxguard.core.text import printable, without_invisibles
-from tmuxguard.core.values import DialogKind, State, Status
+from tmuxguard.core.values import DialogKind, State
 from tmuxguard.dashboard.hosts import Host, Row
 
 _STYLES = {
@@ -61,7 +61,7 @@ def title(row: Row) -> Text:
     info = row.info
     where = f" on {row.host.name}" if row.host.guard.host else ""
     pane = "headless" if info.pane is None else "" if info.started else f"pane {info.pane}"
-    seen = "m marks it seen" if info.attention and info.last_status is not Status.FAILED else ""
+    seen = "m dismisses it" if row.ended_run else "m marks it seen" if info.attention else ""
     notes = (info.provider, pane, "" if info.dialog else seen)
     said = (f"· {note} " for note in notes if note)
     return Text.assemble(" ", line(info.name + where, "bold"), " ", *said)
@@ -73,9 +73,9 @@ def details(row: Row) -> list[Text]:
     held = [f"waiting on {info.waiting_on.replace('_', ' ')}"] if info.waiting_on else []
     notes = ", ".join([*flags(info), *held])
     branch = f" on {row.branch}" if row.branch else ""
-    said = outcome(row)
+    said, path = outcome(row), info.cwd if row.host.guard.host else short_path(info.cwd)
     lines = {
-        "in": line(short_path(info.cwd) + branch + (f" ({notes})" if notes else "")),
+        "in": line(path + branch + (f" ({notes})" if notes else "")),
         "prompt": line(info.last_prompt),
         "asks" if info.dialog else "reply": said,
     }

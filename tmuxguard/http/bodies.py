@@ -52,6 +52,16 @@ class Answer(Target):
     """`option` is free text, whatever it looks like."""
 
 
+class Waiting(BaseModel):
+    # A misspelt `timeout` would otherwise be a wait without end.
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    timeout: float | None = Field(None, ge=0, le=LONGEST_TIME)
+    """Seconds; 0 only looks. By default, no limit."""
+    through_dialogs: bool = False
+    """Wait on at a dialog."""
+
+
 @dataclass(frozen=True)
 class Pending:
     """The wait's timeout passed. The turn goes on."""

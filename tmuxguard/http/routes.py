@@ -12,13 +12,13 @@ from tmuxguard.core.text import MAX_PROMPT_BYTES
 from tmuxguard.core.values import Dialog
 from tmuxguard.http.bodies import (
     LONGEST_NAME,
-    LONGEST_TIME,
     NAME_PATTERN,
     Answer,
     JsonResponse,
     Pending,
     Send,
     Target,
+    Waiting,
 )
 from tmuxguard.http.problems import problem
 from tmuxguard.http.stream import EventStream
@@ -86,20 +86,12 @@ async def get_turn(guard: _Guard, turn: _Subject) -> JsonResponse:
     response_model=Completion | Blocked,
     responses={202: {"model": Pending, "description": Pending.__doc__}},
 )
-async def wait(
-    guard: _Guard,
-    turn: _Subject,
-    timeout: Annotated[
-        float | None,
-        Query(ge=0, le=LONGEST_TIME, description="Seconds; 0 only looks. By default, no limit."),
-    ] = None,
-    through_dialogs: Annotated[bool, Query(description="Wait on at a dialog.")] = False,
-) -> JsonResponse:
+async def wait(guard: _Guard, turn: _Subject, how: Annotated[Waiting, Query()]) -> JsonResponse:
     """Wait for the turn's completion, whatever its status, or for a dialog that holds it up."""
     found = await guard.turn(turn)
     try:
-        limit = timeout and round(timeout, 3)
-        return JsonResponse(await found.wait(limit, through_dialogs=through_dialogs))
+        limit = how.timeout and round(how.timeout, 3)
+        return JsonResponse(await found.wait(limit, through_dialogs=how.through_dialogs))
     except BlockedError as blocked:
         return JsonResponse(blocked.event)
     except WaitTimeoutError:

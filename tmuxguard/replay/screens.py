@@ -82,7 +82,7 @@ def save_screen(path: Path, frame: Frame, provider: str, signal: Activity) -> Pa
     }
     plain = "".join(f"{line}\n" for line in frame.screen().lines)
     with private_file(path) as file:
-        file.write(plain if path.suffix == ".txt" else frame.text)
+        file.write(plain if path.suffix.lower() == ".txt" else frame.text)
     with private_file(beside) as file:
         file.write(json.dumps(sidecar) + "\n")
     return beside
