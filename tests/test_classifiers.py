@@ -177,6 +177,12 @@ DIALOGS = {
     "codex/blocked__question_notes_typed": Dialog(
         QUESTION, "Which licence?", "Question 2/2", ("MIT", "Apache", "None of the above"), None, 2
     ),
+    "codex/blocked__v0.162.1-resume-picker": Dialog(MENU, "Resume a previous session"),
+    "opencode/blocked__v1.0.152-inline-permission": Dialog(
+        PERMISSION,
+        "Permission required",
+        "# Run it\n\n$ touch a.txt; python3 -c 'import time; time.sleep(3)'",
+    ),
     "pi/blocked__extension-confirm": Dialog(
         PERMISSION, "Run this command?", "echo approved", ("Yes", "No"), 0
     ),
@@ -337,6 +343,14 @@ def test_claudes_survey_is_neither_a_dialog_nor_the_reply(survey):
 )
 def test_an_idle_screen_is_idle_under_any_title(name):
     assert verdict(name, title="build-host").state is State.IDLE
+
+
+def test_geminis_hint_is_no_part_of_the_reply():
+    assert verdict("gemini/idle__v0.45.2-minimal-after-reply").ending.reply == "Ran it."
+
+
+def test_a_title_at_rest_overrules_a_codex_turn_that_no_line_closes():
+    assert verdict("codex/busy__v0.162.1-streaming", title="project").state is State.IDLE
 
 
 def test_a_conversations_title_in_codexs_footer_is_not_a_hint():

@@ -39,6 +39,8 @@ _PLACEHOLDER = re.compile(
     r'(?s)Try ".*|Press up to edit queued messages|Send a message to try again'
     r"|Once fixed, send a message"
 )
+_COMPLETING = re.compile(r"^.\s/|\s@")
+_COMPLETION = re.compile(r"[/+*◇ ]|$")
 _FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]")
 
 _REPLY, _ECHO, _NOTICE = ("●", "⏺"), ("❯", ">", "!"), ("∷", "※")
@@ -118,11 +120,16 @@ def classify(screen: Screen) -> Verdict:
 
 def _composer(screen: Screen, ruled: Sequence[int]) -> tuple[int, int] | None:
     """The rules above and below the composer."""
-    bottom = last_block(screen.lines)  # anything lower in column 0 is a dialog or a shell
-    if bottom not in ruled:
+    if not ruled:
         return None
+    bottom = ruled[-1]
     first = last_block(screen.lines[:bottom])
     if first < 1 or not _PROMPT.match(screen.lines[first]):
+        return None
+    # Anything lower in column 0 is a dialog or a shell, unless it completes a command or a name.
+    completing = any(map(_COMPLETING.search, screen.lines[first:bottom]))
+    listed = completing and all(map(_COMPLETION.match, screen.lines[bottom + 1 :]))
+    if last_block(screen.lines) > bottom and not listed:
         return None
     named = screen.lines[first - 1].endswith(" ─")  # a long name leaves one stroke of the rule
     return (first - 1, bottom) if named or first - 1 in ruled else None

@@ -105,6 +105,8 @@ def classify(screen: Screen) -> Verdict:
     if any(line.lstrip().startswith("↓ Back to bottom") for line in above[-3:]):
         unseen = replace(verdict, state=State.UNKNOWN, why="scrolled up, which hides all activity")
         return unseen if screen.title is None else verdict
+    if screen.title is None and _is_unclosed(above, footer):
+        return replace(verdict, state=State.BUSY, why="no line closes the last turn")
     closed = any(_WORKED.match(line) for line in above)
     return replace(verdict, ending=_ending(said, closed=closed))
 
@@ -152,6 +154,14 @@ def _status_row(screen: Screen, above: Sequence[str]) -> int | None:
     # It does have the line that closes a turn: below it, or after tools just above it.
     closed = any(_WORKED.match(line) and line[0] != "─" for line in above[max(block - 2, 0) :])
     return block if (clock or _RECONNECTING.match(above[block])) and not closed else queued
+
+
+def _is_unclosed(above: Sequence[str], footer: Sequence[str]) -> bool:
+    """Versions whose hints have a row of their own close each turn, with its time or an error."""
+    echoes = [y for y, line in enumerate(above) if line.startswith("› ")]
+    if not echoes or len(footer) < 2 or not footer[-1].startswith("? for shortcuts"):
+        return False
+    return not any(_WORKED.match(line) or line.startswith("■ ") for line in above[echoes[-1] :])
 
 
 def _said(screen: Screen, above: Sequence[str]) -> list[str]:
@@ -242,8 +252,11 @@ def _takes_the_keys(screen: Screen, menu: Menu) -> bool:
 
 
 def _overlay(lines: Sequence[str]) -> Dialog | None:
-    """A page such as `/status`: it has no options, and its last row names the key that ends it."""
-    if not re.search(r"(?i)\besc (close|back)\b", lines[-1]):
+    """A page such as `/status`: it has no options, and its last rows name the key that ends it."""
+    ruled = lines[last_block(lines)].startswith("─")  # a picker's keys wrap, under a rule
+    hints = " ".join(lines[last_block(lines) + 1 :] if ruled else lines[-1:])
+    if not re.search(r"(?i)\besc (close|back|exit)\b", hints):
         return None
     starts = [y for y in paragraphs(lines, gap=2) if y > last_block(lines)]
-    return Dialog(DialogKind.MENU, lines[starts[0] if starts else -1].split("   ")[0].strip(" >_"))
+    title = lines[paragraphs(lines)[0] if ruled else starts[0] if starts else -1]
+    return Dialog(DialogKind.MENU, title.split("   ")[0].strip(" >_"))

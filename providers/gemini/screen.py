@@ -2,7 +2,7 @@
 
     ✦ A reply. All but its bullet is indented by two columns.
 
-     ⠋ Thinking... (esc to cancel, 1s)    the activity row, indented by one column at most
+     ⠋ Thinking... (esc to cancel, 1s)    the activity row; its spinner can be turned off
     ──────────────────────────────────
      Shift+Tab to accept edits
     ▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄▄    half blocks, blank rows, rules, or once a box
@@ -18,6 +18,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
@@ -32,13 +33,17 @@ _SHELL_MODES = ("!", "(r:)")
 _PLACEHOLDER = re.compile(r"  (Type your (message|shell)|Press '(Esc|i)' for)[^\n]*(\n[^\n]*)?")
 _FOLDED = re.compile(r"\[Pasted Text: [^\]]*\]")
 _CONVERSATION = re.compile(r"[✦ℹ✕⚠]| ?[>╰│▀▄]")
-_SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@] \S")
+_SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@●] \S")
 _RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
+# What may be left on the activity row: its clock, a tip drawn over it, or a silent shell's hint.
+_REMNANT = re.compile(r"(?i)\b\d+s\)|\(esc to|^Tip: |\btab to focus")
+_FOCUS_HINT = re.compile(r"(?i)\([\w+]+ to (un)?focus\) *│$")
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'")
 _BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
 _RESTARTING = re.compile(r"(?i) \w[\w ]*\brestarting\b")
 _SCROLL_BAR = re.compile(r"(?<=[ │╮╯▄▀])[█▄▀]$")
 _BROWSED = " ❯ "
+_RIGHT_ALIGNED = " " * 12
 _SCROLL_MARKS = ("▲", "▼")
 # Under a dialog, older versions keep a spinner and the footer.
 _ROWS_UNDER_A_DIALOG = 5
@@ -59,7 +64,8 @@ def classify(screen: Screen) -> Verdict:
 
     top, bottom = box
     draft = _draft(unboxed(lines[top + 1 : bottom]))
-    end = _conversation_end(lines[:top])
+    status = _status_row(lines, top)
+    end = _conversation_end(lines[: top if status is None else status])
     beside = lines[end:top]
     verdict = Verdict(
         State.IDLE,
@@ -70,8 +76,11 @@ def classify(screen: Screen) -> Verdict:
         background=_BACKGROUND.search(" ".join(beside)) is not None,
         content=digest(lines[:end]),
     )
-    if activity := next(filter(_is_activity, beside), None):
+    remnant = lines[status] if status is not None else None
+    if activity := next(filter(_is_activity, beside), remnant):
         return replace(verdict, state=State.BUSY, why=f"activity row {activity.strip()!r}")
+    if _shell_runs(lines[:end]):
+        return replace(verdict, state=State.BUSY, why="a shell runs in the last tool's box")
     if not draft and not _PLACEHOLDER.search(lines[top + 1]):
         return replace(verdict, state=State.UNKNOWN, why="the composer is half drawn")
     return replace(verdict, ending=_ending(lines[:end]))
@@ -132,8 +141,26 @@ def _conversation_end(above: Sequence[str]) -> int:
         line = above[y]
         if line[:2].strip() or line.endswith("? for shortcuts") or line.startswith("  Queued ("):
             break
+        on_the_rule = y + 1 == len(above) or above[y + 1].startswith("─")
+        if on_the_rule and line.startswith(_RIGHT_ALIGNED):  # a hint or a tip
+            break
         end = y + 1 if line else end
     return end
+
+
+def _status_row(lines: Sequence[str], top: int) -> int | None:
+    """The activity row by its place, on the first rule. A reply never comes down that far."""
+    start = max(_conversation_end(lines[:top]), 1)
+    row = next((y - 1 for y in range(start, top + 1) if lines[y].startswith("─")), None)
+    if row is None or _CONVERSATION.match(lines[row]):
+        return None
+    return row if _REMNANT.search(lines[row]) else None
+
+
+def _shell_runs(said: Sequence[str]) -> bool:
+    """A shell that has been given the keys hides the activity row. Its box names the way out."""
+    box = takewhile(lambda line: line.startswith(("│", "╰")), reversed(said))
+    return any(map(_FOCUS_HINT.search, box))
 
 
 def _is_activity(line: str) -> bool:

@@ -14,6 +14,7 @@
        ■■■⬝⬝⬝⬝⬝  esc interrupt         the footer; at rest it starts with the folder, or a gap
 
 A permission or a question is a block in the composer's place, whose selection is only a colour.
+In 1.0 a permission is asked in the conversation instead, and takes the keys from the composer.
 A menu floats over the rest and dims it. Wide panes have a sidebar.
 """
 
@@ -29,7 +30,7 @@ from wcwidth import wcwidth
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
-from tmuxguard.screen.menus import find_menu, read_dialog
+from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
 from tmuxguard.screen.shapes import digest, prose
 
 _BAR = re.compile(r" *┃")
@@ -39,6 +40,7 @@ _FOLDED = re.compile(r"\[Pasted ~\d+ lines\]")
 _ACTIVITY = re.compile(r" {0,4}[^\w\s/~.…]|.*([■⬝]{3}|\besc\b|\binterrupt\b)")
 _MENU_TITLE = re.compile(r"(?<!\S)(?P<title>[A-Z]\S*+(?: \S++){0,8}+) {2,}+esc(?:/enter)?(?:  |$)")
 _KEY_HINT = re.compile(r"\b(enter|esc)\b|⇆|↑↓")
+_PENDING = re.compile(r"\b\d+ Permissions?\b")
 _CLOSING = re.compile(r" *▣ ")
 _TOOK = re.compile(r"· \d[\d.hms ]*s$")
 _SIDEBAR_FOOT = re.compile(r"  \S OpenCode \S+$")
@@ -58,9 +60,11 @@ def classify(screen: Screen) -> Verdict:
     cursor = screen.cursor[1] if screen.cursor and screen.cursor_visible is not False else -1
     focused = top <= cursor < bottom
 
-    if not focused and (menu := _floating_menu(screen, screen.rows[top:bottom])):
+    if menu := _floating_menu(screen, screen.rows[top:bottom], focused=focused):
         return Verdict(State.BLOCKED, "a menu over the conversation", dialog=menu)
-    if len(block) < 3 or len(footer) > _FOOTER_ROWS:
+    # A narrow pane wraps the folder over any number of rows, but keeps them in the margin.
+    wrapped = edged and not any(line[:column].strip() for line in lines[bottom:])
+    if len(block) < 3 or (len(footer) > _FOOTER_ROWS and not wrapped):
         return Verdict(State.UNKNOWN, "no composer")
     if not edged and (dialog := _dialog(screen, top, block, alone=len(footer) < 2)):
         return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
@@ -77,6 +81,8 @@ def classify(screen: Screen) -> Verdict:
         content=digest(lines[:top]),
     )
     if footer and _ACTIVITY.match(footer[0]) and not re.search(r"esc\s+exit", footer[0]):
+        if dialog := _inline_permission(lines[:top], footer):
+            return replace(verdict, state=State.BLOCKED, why="a tool waits", dialog=dialog)
         return replace(verdict, state=State.BUSY, why=f"activity row {footer[0].strip()!r}")
     if screen.cursor and not focused:
         return replace(verdict, state=State.UNKNOWN, why="the cursor is not in the composer")
@@ -101,7 +107,7 @@ def _up_to(line: str, column: int) -> str:
 def _last_block(lines: Sequence[str]) -> tuple[int, int, int]:
     """The first row of the last barred block, the row after it, and the column of its bar."""
     bottom = next((y + 1 for y in reversed(range(len(lines))) if _BAR.match(lines[y])), 0)
-    column = lines[bottom - 1].find("┃")
+    column = lines[bottom - 1].find("┃") if lines else -1
     top = bottom
     while top and lines[top - 1][column : column + 1] == "┃":
         top -= 1
@@ -116,16 +122,18 @@ def _draft(block: Sequence[str]) -> str:
     return "!" + text if block[-1].strip() == "Shell" else text  # a paste would run as a command
 
 
-def _floating_menu(screen: Screen, behind: Sequence[Row]) -> Dialog | None:
+def _floating_menu(screen: Screen, behind: Sequence[Row], *, focused: bool) -> Dialog | None:
+    """A menu with no field of its own can leave the cursor in the dimmed composer."""
+    inked = [span for row in behind[-1:] for span in row.spans if span.text.strip(" ┃")]
+    dimmed = bool(inked) and all(_is_dim(span.fg) and _is_dim(span.bg) for span in inked)
+    if focused and not dimmed:
+        return None
     for row in screen.rows:
         found = _MENU_TITLE.search(row.text) if "  esc" in row.text else None
         if found and (not screen.styled or any(span.bold for span in row.spans)):
             login = re.search(r"(?i)connect|api key|auth", found["title"])
             return Dialog(DialogKind.LOGIN if login else DialogKind.MENU, found["title"])
-    inked = [span for row in behind[-1:] for span in row.spans if span.text.strip(" ┃")]
-    if inked and all(_is_dim(span.fg) and _is_dim(span.bg) for span in inked):
-        return Dialog(DialogKind.MENU, "A menu is open")
-    return None
+    return Dialog(DialogKind.MENU, "A menu is open") if dimmed and not focused else None
 
 
 def _is_dim(colour: str) -> bool:
@@ -141,6 +149,18 @@ def _dialog(screen: Screen, top: int, block: Sequence[str], *, alone: bool) -> D
     if first.startswith("△") or any(line.lstrip().startswith("Allow once  ") for line in block):
         return _permission(block, rows)
     return _question(block[: hints[0]], rows, screen.width)
+
+
+def _inline_permission(above: Sequence[str], footer: Sequence[str]) -> Dialog | None:
+    """A tool's block, barred on both sides, that ends in its keys. The footer counts them too."""
+    top, bottom, _ = _last_block(above)
+    rows = unboxed([line for line in above[top:bottom] if line.count("┃") > 1])
+    text = [y for y, row in enumerate(rows) if row]
+    asks = len(text) > 1 and rows[text[-1]].lstrip().startswith("enter ")
+    if not asks and not any(map(_PENDING.search, footer)):
+        return None
+    detail = prose(rows[: text[-2]]) if asks else ""
+    return Dialog(DialogKind.PERMISSION, "Permission required", detail)
 
 
 def _permission(block: Sequence[str], rows: Sequence[Row]) -> Dialog:
