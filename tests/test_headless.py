@@ -128,6 +128,7 @@ def test_the_transcript_ends_a_turn_whose_stream_never_does(stand_in):
         ("sys.stderr.write('x' * 50_000_000); finish()", "completed", "done"),
         ("sys.stdout.write(json.dumps(dict(type='turn.completed')))", "completed", ""),
         ("os.close(1); time.sleep(0.5); os.kill(os.getpid(), 9)", "exited", "SIGKILL"),
+        pytest.param("os.kill(os.getpid(), 35)", "exited", "signal 35", marks=linux),
         ("emit(type='turn.failed', error=dict(message='quota')); exit(0)", "failed", "quota"),
     ],
 )

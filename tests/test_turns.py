@@ -18,6 +18,7 @@ from tmuxguard import (
     RefusedError,
     WaitTimeoutError,
 )
+from tmuxguard.instance import Instance
 from tmuxguard.providers import get_provider
 
 DEMO = shlex.join(get_provider("demo").launch([]).argv)
@@ -99,6 +100,36 @@ def test_a_sender_that_gives_up_withdraws_only_what_was_not_typed(guard, either)
     assert [(event.turn, event.status) for event in completions(guard)] == [(held.id, "cancelled")]
     assert either.interrupt().status == "interrupted"
     assert either.send("say later", idempotency_key="k").wait(30).reply == "later"
+
+
+def test_a_turn_that_two_senders_share_is_withdrawn_by_neither(demo_agent):
+    demo_agent.send("work 2")
+    patient, hasty = (demo_agent.send("say both", idempotency_key="k") for _ in range(2))
+    with pytest.raises(WaitTimeoutError):
+        hasty.wait(0.1, withdraw=True)
+    assert patient.wait(30).reply == "both"
+
+
+def test_a_runs_key_is_refused_for_another_provider(guard):
+    guard.run("demo", "say once", idempotency_key="k").wait(30)
+    with pytest.raises(RefusedError, match="used for the provider demo"):
+        guard.run("codex", "say once", idempotency_key="k")
+
+
+def test_an_agent_that_takes_the_terminal_from_a_suspended_one_is_found(guard, tmux):
+    pane = tmux.open("bash --norc")
+    tmux("send-keys", "-t", pane, DEMO, "Enter")
+    os.kill(first := tmux.found(pane).info.pid, signal.SIGSTOP)
+    eventually(lambda: "Stopped" in tmux("capture-pane", "-p", "-t", pane))
+    tmux("send-keys", "-t", pane, DEMO, "Enter")
+    eventually(lambda: guard.agent(pane).info.pid != first)
+    assert guard.send(pane, "say second").wait(30).reply == "second"
+
+
+def test_every_spelling_of_a_home_is_one_instance(tmp_path):
+    (home := tmp_path / ("long" * 30)).mkdir()
+    (tmp_path / "link").symlink_to(home)
+    assert len({Instance(path).socket for path in (home, home / "a/..", tmp_path / "link")}) == 1
 
 
 def test_a_key_gives_the_same_turn_and_refuses_other_text(demo_agent):

@@ -21,7 +21,7 @@ class Instance:
     def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
         chosen = home or os.environ.get("TMUXGUARD_HOME")
         self.chosen = bool(chosen)
-        self.home = Path(chosen or _platform_folder("state")).expanduser().absolute()
+        self.home = Path(os.path.realpath(Path(chosen or _platform_folder("state")).expanduser()))
         self.journal = self.home / "journal.sqlite"
         self.log = self.home / "daemon.log"
         self.lock = self.home / "daemon.lock"

@@ -5,10 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
+from tmuxguard.core.text import refusal
 from tmuxguard.core.witnesses import Traits, Verdict
 from tmuxguard.providers.base import Launch, Provider
 from tmuxguard.providers.pi import screen as pi_screen
-from tmuxguard.providers.pi.transcript import Sessions, StreamParser
+from tmuxguard.providers.pi.transcript import (
+    SESSION_DIR,
+    Sessions,
+    StreamParser,
+    session_file,
+    session_folder,
+)
 from tmuxguard.providers.signals import ProgramStatus, Signals
 from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
 from tmuxguard.screen import Screen
@@ -28,10 +35,7 @@ class Pi(Provider):
         return pi_screen.classify(screen)
 
     def launch(self, args: Sequence[str]) -> Launch:
-        env = {"PI_PROGRAM_STATUS": "1"}
-        if "--session-dir" in args[:-1]:  # Pi overwrites its arguments, but not its environment
-            env["PI_CODING_AGENT_SESSION_DIR"] = args[args.index("--session-dir") + 1]
-        return Launch([self.executable, *args], env)
+        return Launch([self.executable, *args], {"PI_PROGRAM_STATUS": "1", **_session_dir(args)})
 
     def defuse(self, text: str) -> str:
         # Only a zero-width space stops a command, and it reaches the model. The trailing space
@@ -47,8 +51,15 @@ class Pi(Provider):
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
-        resuming = ["--session", resume] if resume else []  # --session-id would create it
-        return Launch([self.executable, "--mode", "json", "-p", *resuming, *args])
+        # Given an id, Pi takes any that begins so, creates one that looks like a file's name, and
+        # reads the prompt as its answer to whether it may fork another folder's.
+        folder = session_folder({**env, **_session_dir(args)}, cwd)
+        path = session_file(folder, resume) if resume else None
+        if resume and not path:
+            raise refusal(f"Pi has no conversation {resume!r} in {folder}")
+        resuming = ["--session", str(path)] if path else []
+        argv = [self.executable, "--mode", "json", "-p", *resuming, *args]
+        return Launch(argv, _session_dir(args))
 
     def defuse_headless(self, text: str) -> str:
         # Templates and extensions' commands run here too. A shell escape does not.
@@ -56,6 +67,12 @@ class Pi(Provider):
 
     def stream_parser(self) -> Parser:
         return StreamParser()
+
+
+def _session_dir(args: Sequence[str]) -> dict[str, str]:
+    """That flag as a variable: Pi overwrites its arguments, but not its environment."""
+    given = "--session-dir" in args[:-1]
+    return {SESSION_DIR: args[args.index("--session-dir") + 1]} if given else {}
 
 
 provider = Pi()

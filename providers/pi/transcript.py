@@ -7,8 +7,10 @@ may follow any ending. Only the stream's `agent_settled` is firm.
 from __future__ import annotations
 
 import glob
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +34,7 @@ from tmuxguard.providers.transcript import (
     text_of,
 )
 
+SESSION_DIR = "PI_CODING_AGENT_SESSION_DIR"
 _STATUSES = {
     "stop": Status.COMPLETED,
     "length": Status.COMPLETED,
@@ -99,6 +102,26 @@ class StreamParser(SessionParser):
                 yield replace(self._end, firm=True)
 
 
+def session_folder(env: Mapping[str, str], cwd: str) -> Path:
+    """The environment's choice, else the project's settings', else the user's, else the default."""
+    agent = config_folder(env, cwd, "PI_CODING_AGENT_DIR", ".pi/agent")
+    chosen = env.get(SESSION_DIR) or _session_dir(Path(cwd, ".pi")) or _session_dir(agent)
+    default = agent / "sessions" / ("--" + re.sub(r"[/\\:]", "-", cwd.removeprefix("/")) + "--")
+    return config_folder({**env, SESSION_DIR: chosen}, cwd, SESSION_DIR, str(default))
+
+
+def _session_dir(settings_folder: Path) -> str:
+    with suppress(OSError, ValueError):
+        match json.loads((settings_folder / "settings.json").read_bytes()):
+            case {"sessionDir": str(folder)}:
+                return folder
+    return ""
+
+
+def session_file(folder: Path, conversation: str) -> Path | None:
+    return next(folder.glob(f"*_{glob.escape(conversation)}.jsonl"), None)
+
+
 class Sessions(JsonlTranscript):
     """Pi holds no file open and overwrites its arguments, so only a prompt can tie a session."""
 
@@ -107,18 +130,13 @@ class Sessions(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        agent = config_folder(process.env, process.cwd, "PI_CODING_AGENT_DIR", ".pi/agent")
-        project = "--" + re.sub(r"[/\\:]", "-", process.cwd.removeprefix("/")) + "--"
-        default = str(agent / "sessions" / project)
-        self._folder = config_folder(
-            process.env, process.cwd, "PI_CODING_AGENT_SESSION_DIR", default
-        )
+        self._folder = session_folder(process.env, process.cwd)
 
     def conversation_of(self, path: Path) -> str:
         return path.stem.partition("_")[2]
 
     def file_of(self, conversation: str) -> Path | None:
-        return next(self._folder.glob(f"*_{glob.escape(conversation)}.jsonl"), None)
+        return session_file(self._folder, conversation)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
         return self._folder.glob("*.jsonl"), False

@@ -72,6 +72,17 @@ def test_a_dialog_is_data_and_only_answer_answers_it(rig, provider, kind):
     assert (rig.project / "approved").exists()
 
 
+def test_a_dialog_keeps_its_id_across_a_restart_and_takes_no_earlier_one(rig):
+    pane = rig.adopt("claude", approvals=True)
+    first = rig.send(pane, "<<shell touch ran | shell touch ran | say done>>")
+    rig.run("answer", pane, "1")
+    second = rig.wait(first["turn"])
+    rig.daemon().kill()
+    rig.until(pane, state="blocked")
+    answers = [("answer", pane, "1", "--dialog", e["dialog"]["id"]) for e in (first, second)]
+    assert [rig.run(*answer).returncode for answer in answers] == [2, 0]
+
+
 @core
 def test_a_turn_that_is_found_at_a_dialog_completes(rig, provider):
     pane = rig.adopt(provider, approvals=True)

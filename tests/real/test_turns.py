@@ -1,5 +1,6 @@
 """Follow-ups to live agents: one completion each, with the exact reply, from the right file."""
 
+import json
 import time
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.real import core, kinds, providers, replies
 from tests.rig import eventually
+from tests.rig.bench import command_line
 
 
 @providers()
@@ -104,6 +106,51 @@ def test_a_resumed_conversation_replays_no_old_completion(rig, provider):
     flag = {"claude": "--resume", "codex": "resume", "pi": "--session"}[provider]
     second = rig.send(rig.start(provider, args=[flag, first["conversation"]]), "<<say two>>")
     assert (replies(rig), second["conversation"]) == (["one", "two"], first["conversation"])
+
+
+@providers("claude", "pi")
+def test_a_second_process_on_a_conversation_ends_and_doubles_no_turn(rig, provider):
+    first = rig.adopt(provider)
+    resume = ("--resume", rig.send(first, "<<say one>>")["conversation"])
+    assert rig.headless(provider, "<<say headless>>", *resume)["reply"] == "headless"
+    slow = rig.submit(first, "<<pause 3 | say slow>>")
+    assert "in a turn" in rig.headless(provider, "<<say never>>", *resume)["stderr"]
+    rig.wait(slow)
+
+    time.sleep(7)
+    second = rig.adopt(provider, args=["-c"])
+    rig.send(second, "<<say two>>")
+    turns = [rig.submit(first, "<<pause 2 | say three>>"), rig.submit(second, "<<say four>>")]
+    assert [rig.wait(turn)["reply"] for turn in turns] == ["three", "four"]
+    assert replies(rig) == ["one", "headless", "slow", "two", "three", "four"]
+
+
+def test_a_silent_pane_takes_no_turn_from_a_process_that_nobody_watches(rig):
+    pane = rig.adopt("pi")
+    rig.send(pane, "<<say one>>")
+    time.sleep(7)
+    command = command_line(*rig.bench.prepare("pi", rig.project, args=["-c", "-p"]))
+    rig.bench.run("sh", "-c", f"cd {rig.project}; {command}", stdin="<<say theirs>>")
+    time.sleep(5)
+    rig.send(pane, "<<say two>>")
+    assert replies(rig) == ["one", "two"]
+
+
+def test_pi_resumes_only_a_whole_id_of_this_folder(rig):
+    known = rig.headless("pi", "<<say one>>")["conversation"]
+    for resume in ("new.jsonl", known[:4]):
+        assert rig.headless("pi", "<<say never>>", "--resume", resume)["exit"] == 2
+    rig.project = rig.bench.root / "other"  # where Pi would take the prompt for leave to fork it
+    assert rig.headless("pi", "yes", "--resume", known)["exit"] == 2
+    assert rig.prompts() == ["<<say one>>"]
+
+
+def test_pi_is_followed_into_the_session_folder_of_its_settings(rig):
+    _, env = rig.bench.prepare("pi", rig.project)
+    path = rig.bench.home / ".pi/agent/settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"sessionDir": "~/chats"}))
+    rig.run("start", "pi", "--cwd", str(rig.project), env=env)
+    assert rig.send("pi", "<<say **exact**>>")["reply"] == "**exact**"
 
 
 def test_pi_is_followed_into_a_session_folder_of_its_own(rig):

@@ -19,6 +19,7 @@ _HELD = {
     Hold.INPUT_OFF: "the pane's input is off",
     Hold.SUSPENDED: "the agent is suspended",
     Hold.UNKNOWN_SCREEN: "the screen shows no composer",
+    Hold.SAME_CONVERSATION: "another agent is in a turn of the same conversation",
     Hold.JOURNAL: "the disk cannot be written",
 }
 # A turn that ends sooner shows nothing, and does not pay for importing rich.

@@ -17,7 +17,7 @@ AFTER_DRAFT = 1.0
 # How long after our interrupt the agent may still put our prompt back in the composer.
 PUT_BACK = 2.0
 # When to try again after an obstacle whose end nothing announces.
-RETRY = {None: 0.02, Hold.SAME_TEXT: 0.02, Hold.JOURNAL: 1.0}
+RETRY = {None: 0.02, Hold.SAME_TEXT: 0.02, Hold.SAME_CONVERSATION: 0.25, Hold.JOURNAL: 1.0}
 
 
 class Delivery:

@@ -27,6 +27,11 @@ class DialogTracker:
         self._seen: str | None = None
         self._seen_since = 0.0
         self._last_id = ""
+        self._resumed: str | None = None
+
+    def resume(self, last: Dialog) -> None:
+        """After a restart: the turn's last dialog keeps its id if it still shows."""
+        self._last_id, self._resumed = last.id, _gist(last)
 
     def update(self, pane: Testimony, scope: str, clock: Clock) -> Dialog | None:
         """Follow the screen. Returns a dialog that has just opened.
@@ -44,6 +49,7 @@ class DialogTracker:
         if seen != self._seen:
             self._seen, self._seen_since, self.current = seen, clock.now, None
         if seen is None:
+            self._resumed = None if pane.verdict.composer else self._resumed
             return None
         if self.current:
             self.current = replace(shown or self.current, id=self.current.id)
@@ -53,7 +59,9 @@ class DialogTracker:
             clock.look(due)
             return None
         # Chained, so that an answer meant for one request never approves the same one asked again.
-        self._last_id = f"d-{zlib.crc32(f'{self._last_id}{scope}{seen}'.encode()):08x}"
+        if seen != self._resumed or not scope:
+            self._last_id = f"d-{zlib.crc32(f'{self._last_id}{scope}{seen}'.encode()):08x}"
+        self._resumed = None
         self.current, self.since = replace(shown or _UNREADABLE, id=self._last_id), clock.now
         return self.current
 

@@ -63,6 +63,8 @@ class Turn:
     """While a dialog is open: how long after `began` it opened."""
 
     # The rest is not stored: after a restart, the witnesses tell it again.
+    shared: bool = False
+    """Its key has been sent again, so another sender may be waiting for it."""
     tied: bool = False
     """The transcript holds this turn's prompt, so the marks that follow are this turn's."""
     signalled: bool = False

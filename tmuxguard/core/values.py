@@ -82,6 +82,7 @@ class Hold(StrEnum):
     INPUT_OFF = "input_off"
     SUSPENDED = "suspended"
     SAME_TEXT = "same_text"
+    SAME_CONVERSATION = "same_conversation"
     JOURNAL = "journal"
 
 

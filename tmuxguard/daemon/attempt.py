@@ -21,6 +21,9 @@ from tmuxguard.providers.jsonl import MAX_LINE_BYTES, Lines
 from tmuxguard.providers.transcript import Parser
 
 _CHUNK = 1 << 16
+# Each line that is no JSON costs an exception, so a flood of them is taken in sips.
+_FLOOD, _SIP = 1000, 1 << 10
+_SIGNALS = {number.value: number.name for number in signal.Signals}
 _KEPT_STDERR = 2000
 # More than a pipe holds: a child that still writes to it must not keep us reading.
 _LAST_CHUNKS = 32
@@ -102,7 +105,8 @@ class Attempt:
         if status is None:
             notes = ["its keeper was killed"]
         elif status < 0:
-            notes = [f"the agent was killed by {signal.Signals(-status).name} before any result"]
+            cause = _SIGNALS.get(-status, f"signal {-status}")
+            notes = [f"the agent was killed by {cause} before any result"]
         else:
             notes = [f"the agent exited with status {status} and no result"]
         if self._lines.oversized:
@@ -127,7 +131,7 @@ class Attempt:
         self.exit_status = news.get("exit")
         for fd in self._pipes:
             for _ in range(_LAST_CHUNKS):
-                if not self._read(fd):
+                if not self._read(fd, _CHUNK):
                     break
         self._take_output(b"\n")
         self.over = True
@@ -141,9 +145,9 @@ class Attempt:
         tree = Tree(self.process.handle, self._orders.shared, {MARK: self._orders.env[MARK]})
         return await asyncio.to_thread(tree.end)
 
-    def _read(self, fd: int) -> bool:
+    def _read(self, fd: int, size: int = 0) -> bool:
         try:
-            data = os.read(fd, _CHUNK)
+            data = os.read(fd, size or (_CHUNK if self._lines.broken < _FLOOD else _SIP))
         except BlockingIOError:
             return False
         except OSError as error:

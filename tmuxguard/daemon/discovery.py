@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tmuxguard.core.events import AgentFound
+from tmuxguard.core.values import Hold
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal import AgentRecord
 from tmuxguard.daemon.supervisor import Supervisor
@@ -42,6 +43,14 @@ def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | 
                 # One inside an editor's terminal, say, is in the foreground of another terminal.
                 return (provider, agent) if agent.terminal == Process(root_pid).terminal else None
     return None
+
+
+def _displaced(agent: Supervisor) -> bool:
+    """It is found again if it comes back to the foreground. One in a turn is waited for."""
+    if agent.machine.pane.obstacle is not Hold.SUSPENDED or agent.machine.turn:
+        return False
+    found = recognise(ProcessTable([agent.pane.root_pid]), agent.pane.root_pid)
+    return found is not None and not agent.process.has_terminal
 
 
 def _listens(path: str) -> bool:
@@ -134,6 +143,9 @@ class Server:
         pane = (panes or {}).get(agent.pane.id)
         if pane and pane.pid == agent.pane.root_pid and not pane.dead:
             agent.listed(pane)
+            if _displaced(agent):
+                agent.gone("the agent is suspended, and another has its pane")
+                return
             if not pane.piped and not agent.pane.link.hears(pane.id):
                 await agent.listen_to_pane()
             if not agent.process.announces_exit:

@@ -38,13 +38,14 @@ class Run:
         turn: Turn,
         orders: Orders,
         retries: int,
+        resume: str | None,
     ) -> None:
         self.context, self.record, self.provider, self.turn = context, record, provider, turn
         self.attempt: Attempt | None = None
         self.transcript: Transcript | None = None
         self.written = Turn(turn.id)
         """The turn as the transcript tells it. `turn` is as the stream does."""
-        self._orders, self._retries = orders, retries
+        self._orders, self._retries, self._resume = orders, retries, resume
         self._alarm = Alarm()
         self._since = time.time()
         turn.began = time.monotonic()
@@ -55,6 +56,10 @@ class Run:
     @property
     def open_turns(self) -> list[Turn]:
         return [] if self.turn.phase is Phase.DONE else [self.turn]
+
+    @property
+    def conversation(self) -> str | None:
+        return self.turn.conversation.id if self.turn.conversation else self._resume
 
     @property
     def info(self) -> AgentInfo:
@@ -80,6 +85,9 @@ class Run:
         if self.turn.stopping in (None, Status.TIMED_OUT):
             self.turn.stopping = status
         self._alarm.ring()
+
+    def pass_over(self, until: float) -> None:
+        """A run is always in a turn of its own."""
 
     async def run(self) -> None:
         began = time.monotonic()
@@ -195,7 +203,8 @@ def finish_run(
     context: Context, record: AgentRecord, turn: Turn, outcome: Outcome, state: ProcessState
 ) -> None:
     context.workers.pop(record.id, None)
-    context.journal.record(record, turn.complete(outcome, time.monotonic(), state), turn)
+    context.journal.record(record, ended := turn.complete(outcome, time.monotonic(), state), turn)
+    context.disown(ended)
     with suppress(Exception):  # a record that stays is dropped after the next restart
         context.journal.drop_agent(record.id)
 

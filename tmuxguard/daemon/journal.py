@@ -186,7 +186,9 @@ class Journal:
         ]
 
     def event(self, turn_id: str, kind: str) -> Event | None:
-        body = self._one("SELECT body FROM events WHERE turn = ? AND +type = ?", turn_id, kind)
+        """The turn's latest event of this kind."""
+        query = "SELECT body FROM events WHERE turn = ? AND +type = ? ORDER BY seq DESC"
+        body = self._one(query, turn_id, kind)
         return decode_event(json.loads(body)) if body else None
 
     def completion(self, turn_id: str) -> Completion | None:

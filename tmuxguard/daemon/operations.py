@@ -177,10 +177,10 @@ class Operations:
         try:
             found = await self._fleet.retained(agent, self._caller.server)
         except NotFoundError:
-            if earlier := self._repeated(turn, key, prompt, None):
+            if earlier := self._repeated(turn, key, prompt):
                 return earlier
             raise
-        if earlier := self._repeated(turn, key, prompt, found):
+        if earlier := self._repeated(turn, key, prompt, agent=found.record.name):
             return earlier
         if not found.live or found.machine.closing:
             raise refusal(f"{found.record.name} has exited")
@@ -206,10 +206,12 @@ class Operations:
     ) -> Event:
         kind, where = get_provider(provider), decode(Place, place)
         prompt = clean_prompt(text, pasted=False)
-        if earlier := self._repeated(turn, key, prompt, None):
+        if earlier := self._repeated(turn, key, prompt, provider=provider):
             return earlier
         if resume is not None and not re.fullmatch(r"\w[\w.:-]*", resume):
             raise refusal(f"{resume!r} is not the id of a conversation")
+        if writer := self._context.writer(resume):
+            raise refusal(f"{writer.record.name} is in a turn of that conversation; wait for it")
         record = AgentRecord(new_agent_id(), f"run-{turn[2:8]}", provider, where.cwd, started=True)
         launch = kind.headless(args, resume, where.env, where.cwd)
         orders = where.orders(kind, launch, record.id, pane=False)
@@ -218,7 +220,7 @@ class Operations:
         bounds = Bounds(stall_after or settings.stall_after, ceiling=ceiling or settings.ceiling)
         queued = Turn(turn, prompt=prompt, key=key, bounds=bounds)
         run = self._context.workers[record.id] = Run(
-            self._context, record, kind, queued, orders, retries
+            self._context, record, kind, queued, orders, retries, resume
         )
         self._context.runs.add(task := self._context.spawn(run.run()))
         task.add_done_callback(self._context.runs.discard)
@@ -324,12 +326,15 @@ class Operations:
         turns = [turn for turn in worker.open_turns if turn.id == turn_id] if worker else []
         return (worker, turns[0]) if worker and turns else None
 
-    def _repeated(self, turn: str, key: str | None, prompt: str, to: Worker | None) -> Event | None:
+    def _repeated(self, turn: str, key: str | None, prompt: str, **same: str) -> Event | None:
         """The event that queued this turn, if it has been asked for before."""
         if key is not None and (earlier := self._journal.keyed(key)):
-            if earlier.prompt != prompt or (to and earlier.agent != to.record.name):
-                other = "other text" if earlier.prompt != prompt else f"the agent {earlier.agent}"
+            others = [f"the {n} {was}" for n in same if (was := getattr(earlier, n)) != same[n]]
+            if earlier.prompt != prompt or others:
+                other = others[0] if others else "other text"
                 raise refusal(f"the key {key!r} was used for {other}, in {earlier.id}")
+            if earlier.id != turn and (opened := self._open(earlier.id)):
+                opened[1].shared = True
             turn = earlier.id
         return self._journal.event(turn, TurnQueued.type)
 
@@ -342,7 +347,7 @@ class Operations:
         return event
 
     def _withdraw(self, worker: Worker, turn: Turn) -> bool:
-        if turn.phase is Phase.QUEUED:
+        if turn.phase is Phase.QUEUED and not turn.shared:
             turn.key = None
             worker.stop_turn(turn.id, Status.CANCELLED)
         return turn.key is None and turn.phase in (Phase.QUEUED, Phase.DONE)

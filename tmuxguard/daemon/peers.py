@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 _TIES_WITHIN = 3.0
 
 
-def twin(agent: Supervisor) -> Hold | None:
-    """Two untied panes that got the same text at once could not be told apart."""
+def hold(agent: Supervisor) -> Hold | None:
+    """Why its next turn could not be told from another pane's, if it began now."""
     queue = agent.machine.delivery.queue
-    if not queue or agent.machine.turn or not agent.transcript.tied_by_text:
+    if not queue or agent.machine.turn:
+        return None
+    if agent.context.writer(agent.conversation, agent):
+        return Hold.SAME_CONVERSATION
+    if not agent.transcript.tied_by_text:
         return None
     recently = time.monotonic() - _TIES_WITHIN
     for other in _peers(agent):
@@ -35,8 +39,7 @@ class Taken:
         self._agent = agent
 
     def __contains__(self, conversation: object) -> bool:
-        tied = (peer.transcript.conversation for peer in _peers(self._agent))
-        return any(other and other.id == conversation for other in tied)
+        return any(peer.conversation == conversation for peer in _peers(self._agent))
 
 
 def _peers(agent: Supervisor) -> list[Supervisor]:

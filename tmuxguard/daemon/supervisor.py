@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from tmuxguard.core.errors import GuardError
 from tmuxguard.core.events import AgentExited, Blocked, Completion, Event, TurnStarted
+from tmuxguard.core.ledger import PROMPT_LEAD
 from tmuxguard.core.machine import TurnMachine
 from tmuxguard.core.messages import Gone, Input, NotTyped, Paste, Press, Stop, Store, Tick
 from tmuxguard.core.testimony import Look
@@ -79,6 +80,9 @@ class Supervisor:
                 *context.journal.open_turns(record.id),
             ],
         )
+        for turn in self.machine.open_turns:
+            if isinstance(asked := context.journal.event(turn.id, Blocked.type), Blocked):
+                self.machine.dialogs.resume(asked.dialog)
         self.since = time.time()
         self._alarm = Alarm()
         self._actions: deque[tuple[Paste | Press, Capture]] = deque()
@@ -93,6 +97,11 @@ class Supervisor:
     @property
     def open_turns(self) -> list[Turn]:
         return self.machine.open_turns
+
+    @property
+    def conversation(self) -> str | None:
+        tied = self.transcript.conversation
+        return tied.id if tied and self.live else None
 
     async def run(self) -> None:
         """Supervise until the agent has gone. All timers and observers end with this."""
@@ -145,6 +154,10 @@ class Supervisor:
     def stop_turn(self, turn_id: str, status: Status) -> None:
         self.tell(Stop(turn_id, status))
 
+    def pass_over(self, until: float) -> None:
+        if not self.machine.turn:
+            self.transcript.floor = max(self.transcript.floor, until)
+
     def mark_seen(self) -> None:
         self.unseen = False
         self._publish()
@@ -185,6 +198,8 @@ class Supervisor:
             self.look_soon()
         elif not at_rest or now < self.observer.output_at + 5:
             self._alarm.ring()
+        else:  # a pane this silent has had no turn
+            self.pass_over(time.time() - PROMPT_LEAD)
         if listed.viewed and self.unseen:
             self.mark_seen()
 
@@ -232,6 +247,8 @@ class Supervisor:
         if clue := self.machine.clue:
             screen = self.capture.screen.lines if self.capture else ()
             search = Search(wall_clock(clue.since), clue.text, clue.path, screen, peers.Taken(self))
+        elif not self.machine.turn and self.context.writer(self.conversation, self):
+            self.pass_over(time.time())
         self.signals.poll()
         self.tell(*self.transcript.read(search), *self.signals.changes(), *(then or [Tick()]))
 
@@ -251,7 +268,7 @@ class Supervisor:
         if self.process.has_terminal:
             self.signals.see(capture.screen)
             look = Look(
-                self.provider.classify(capture.screen), capture.obstacle or peers.twin(self)
+                self.provider.classify(capture.screen), capture.obstacle or peers.hold(self)
             )
         else:  # the composer may still show, above the shell that now gets the keys
             self.check_process()
@@ -301,6 +318,7 @@ class Supervisor:
             self.unseen, self.cpu_before_turn = False, self.process.cpu_seconds
         elif isinstance(event, Completion) and event.duration:
             self.last, self.unseen = event, event.status is not Status.CANCELLED
+            self.context.disown(event, self)
             if "reply_from_screen" in event.evidence:  # its records, if they come, are no new turn
                 self.transcript.floor = event.time
 
