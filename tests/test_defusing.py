@@ -20,3 +20,12 @@ def test_a_custom_command_of_any_name_stays_text(provider, text):
 @pytest.mark.parametrize("provider", ["claude", "pi"])
 def test_a_path_is_no_command(provider):
     assert get_provider(provider).defuse("/etc/app.conf is wrong") == "/etc/app.conf is wrong "
+
+
+@pytest.mark.parametrize("unseen", "\u200b\ufe0f\u034f\u3164\u2065\U000e0100\U0001107f", ids=ascii)
+def test_what_claude_code_removes_hides_no_command(unseen):
+    claude = get_provider("claude")
+    for text in ("{}/clear", " {} /clear now", "{}exit", "ex{}it", "exit{}"):
+        with pytest.raises(RefusedError):
+            claude.defuse(text.format(unseen))
+    assert claude.defuse(f"{unseen}!ls").startswith(" ")

@@ -1,6 +1,7 @@
 """Transcripts and streams: what the recorded ones say, and that damage to them changes nothing."""
 
 import json
+import os
 from dataclasses import astuple
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,6 +26,7 @@ from tmuxguard.providers.jsonl import Lines
 from tmuxguard.providers.opencode.messages import MessageParser
 from tmuxguard.providers.signals import ProgramStatus
 from tmuxguard.providers.transcript import Search
+from tmuxguard.screen import Row, Screen
 from tmuxguard.testing.conformance import FakeProcess, damaged, read_records
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -257,3 +259,44 @@ def test_a_relative_config_folder_is_in_the_agents_directory(tmp_path, value, fo
     signals = get_provider("claude").signals(FakeProcess(str(tmp_path / "app"), env))
     signals.poll()
     assert signals.current.activity is Activity.WORKING
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Request interrupted by user] means what?",
+        "<command-message>foo</command-message><command-name>/foo</command-name>",
+        "<local-command-stdout>x</local-command-stdout>",
+        "<task-notification>x</task-notification>",
+    ],
+)
+def test_a_headless_prompt_cannot_imitate_claude_codes_own_records(text):
+    record = {"type": "user", "promptSource": "sdk", "message": {"content": text}}
+    assert marks_of("transcripts/claude/", [record]) == [Prompt(text)]
+
+
+@pytest.mark.parametrize(
+    ("label", "activity"),
+    [
+        (" Docs ", Activity.WORKING),
+        (" Parked ", Activity.SILENT),  # no pane watches it, so this one does not
+        (" Twin ", Activity.SILENT),
+        (" Killed ", Activity.SILENT),
+        ("", Activity.SILENT),
+    ],
+)
+def test_a_parked_claude_code_signals_only_for_a_job_that_it_surely_shows(
+    tmp_path, label, activity
+):
+    (sessions := tmp_path / ".claude/sessions").mkdir(parents=True)
+    (sessions / "7.json").write_text('{"status": "idle", "parkedJobId": "Parked"}')
+    alive = (f"{os.getpid():0{width}}" for width in range(8, 12))
+    names = ("Parked", "Docs", "Twin", "Twin", "Killed")
+    for pid, name in zip((*alive, 2**22 + 1), names, strict=True):
+        job = {"jobId": name, "name": name, "nameSource": "user", "status": "busy"}
+        (sessions / f"{pid}.json").write_text(json.dumps(job | {"unwatched": name == "Parked"}))
+    process = FakeProcess("/app", {"HOME": str(tmp_path)}, pid=7)
+    signals = get_provider("claude").signals(process)
+    signals.see(Screen(tuple(Row(line, ()) for line in (f"────{label}─", "❯", "─────")), 80))
+    signals.poll()
+    assert signals.current.activity is activity

@@ -32,12 +32,19 @@ class Claude(Provider):
     not_interactive = frozenset(
         {"-p", "--print", "-v", "--version", "--help", "mcp", "update", "doctor", "plugin"}
     )
+    # The Left arrow moves a session under this daemon, which the first pane to do so starts. The
+    # hosts of its jobs outlive it.
+    shared_processes = (
+        r"\bclaude\S* daemon run( --|$)",
+        r"\bclaude\S* (bg-pty-host )?--bg-pty-host\b",
+    )
 
     def classify(self, screen: Screen) -> Verdict:
         return claude_screen.classify(screen)
 
     def launch(self, args: Sequence[str]) -> Launch:
-        return Launch([self.executable, *args], unset=_NESTING)
+        # The shared daemon would run our agent's tools in another pane's tree, beyond `stop`.
+        return Launch([self.executable, *args], {"CLAUDE_CODE_DISABLE_AGENT_VIEW": "1"}, _NESTING)
 
     def defuse(self, text: str) -> str:
         visible = without_invisibles(text).strip()

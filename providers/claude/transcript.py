@@ -12,7 +12,7 @@ from pathlib import Path
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
 from tmuxguard.core.witnesses import CommandDone, End, Mark, Progress, Prompt, Spent, Steer
-from tmuxguard.providers.claude.session import home, read_session, session_path
+from tmuxguard.providers.claude.session import home, shown_by
 from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, Parser, Search, text_of
 
 _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_content \1>\n?', re.S)
@@ -51,10 +51,13 @@ class TranscriptParser(Parser):
 
     def _user(self, record: Json, content: str | list[Json]) -> Iterator[Mark]:
         text = text_of(content)
-        kind = (record.get("origin") or {}).get("kind")
+        headless = record.get("promptSource") == "sdk"
+        kind = (record.get("origin") or {}).get("kind") or ("human" if headless else None)
         results = not isinstance(content, str) and any("tool_use_id" in b for b in content)
-        # Only the agent's own records lack an origin, so a person's text cannot imitate one.
-        tags = dict(_TAG.findall(text)) if text.startswith("<") else {}
+        # Only the agent's own records lack an origin, and only a command lacks a source, so a
+        # person's text cannot imitate either.
+        tagged = text.startswith("<") and "promptSource" not in record
+        tags = dict(_TAG.findall(text)) if tagged else {}
         if not kind and text.startswith("[Request interrupted by user"):
             self._delegating = False
             yield End(Status.INTERRUPTED)
@@ -122,7 +125,7 @@ class ClaudeTranscript(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        self._session = session_path(process)
+        self._shown = shown_by(process)
         self._projects = home(process) / "projects"
         self._folder = self._projects / re.sub(r"[^A-Za-z0-9]", "-", process.cwd)
         self._named: tuple[str, Path] | None = None
@@ -134,8 +137,10 @@ class ClaudeTranscript(JsonlTranscript):
         return self._named is None
 
     def named_file(self) -> Path | None:
-        session = read_session(self._session, self.process) or {}
-        conversation = self.following or session.get("sessionId")
+        session = self._shown.read()
+        conversation = self.following or (session or {}).get("sessionId")
+        if self._shown.parked and session == {}:  # only a prompt can tell which job it shows
+            self._named = None
         if conversation and not (self._named and self._named[0] == conversation):
             self._named, self._sought_at = (conversation, self._folder / f"{conversation}.jsonl"), 0
         if self._named and time.monotonic() > self._sought_at + _SLOW_EVERY:

@@ -1,4 +1,4 @@
-"""What only Claude Code does: hooks, subagents, wake-ups, questions, vim mode, ghost text."""
+"""What only Claude Code does: hooks, subagents, wake-ups, jobs, questions, vim mode, ghost text."""
 
 import json
 import time
@@ -115,3 +115,104 @@ def test_a_suggestion_is_no_draft_and_is_never_sent(rig, monkeypatch):
     assert not rig.row(pane)["draft"]
     assert rig.send(pane, "<<say next>>")["reply"] == "next"
     assert len(rig.prompts()) == 4
+
+
+def test_a_prompt_that_it_alters_or_that_imitates_its_records_is_still_ours(rig):
+    agent = rig.start("claude")
+    texts = [
+        "## \ufe0f Heading \u26a0\ufe0f\ufe0f a\u3164b \U000e0100 a\u034fb",
+        "Why <pasted_content>, </Pasted-Content>, <\\pasted_content> or \uff1cpasted_content>?",
+        "<command-name>/foo</command-name> means what?",
+        "\u3164!touch ran #",
+    ]
+    for text in texts:
+        done = rig.send(agent, f"{text} <<say ok>>")
+        assert (done["status"], done["evidence"][0]) == ("completed", "transcript"), text
+        assert not done["steered"]
+    assert replies(rig) == ["ok"] * len(texts)
+    assert not (rig.project / "ran").exists()
+
+
+def open_the_list_of_jobs(rig, pane):
+    rig.tmux(pane, "send-keys", "Left")
+    eventually(lambda: "describe a task" in rig.bench.screen(pane))
+    time.sleep(1)  # it drops keys at first
+
+
+def leave_the_list(rig, pane, *keys):
+    for key in keys:
+        rig.tmux(pane, "send-keys", key)
+        time.sleep(0.3)
+    eventually(lambda: "manual mode" in rig.bench.screen(pane))
+    rig.until(pane, state="idle")
+
+
+def parked(rig, reply):
+    """A pane whose session has moved to the shared daemon."""
+    pane = rig.adopt("claude")
+    rig.send(pane, f"<<say {reply}>>")
+    open_the_list_of_jobs(rig, pane)
+    leave_the_list(rig, pane, "Escape")
+    return pane
+
+
+def test_a_session_is_followed_into_the_shared_daemon(rig):
+    pane = parked(rig, "one")
+    done = rig.send(pane, "<<say early | pause 2 | say  **late**>>")
+    assert {"transcript", "signal"} <= set(done["evidence"])
+    assert rig.send(pane, "/clear", "--command")["status"] == "completed"
+    assert "signal" in rig.send(pane, "<<say `three`>>")["evidence"]
+    assert replies(rig) == ["one", "early **late**", "", "`three`"]
+
+
+def test_panes_that_enter_each_others_jobs_report_what_they_show(rig):
+    panes = parked(rig, "a"), parked(rig, "b")
+    jobs = [rig.send(pane, "<<say here>>")["conversation"] for pane in panes]
+    for pane in panes:
+        open_the_list_of_jobs(rig, pane)
+    leave_the_list(rig, panes[0], "Up", "Enter")
+    leave_the_list(rig, panes[1], "Down", "Enter")
+    for pane, job in zip(panes, reversed(jobs), strict=True):
+        done = rig.send(pane, "<<say *there*>>")
+        assert (done["reply"], done["conversation"]) == ("*there*", job)
+        assert "signal" in done["evidence"]
+    assert len(rig.events()) == 6
+
+
+def test_a_turn_is_not_given_the_reply_of_a_job_that_is_entered_meanwhile(rig):
+    _, pane = parked(rig, "a"), parked(rig, "b")
+    turn = rig.submit(pane, "<<pause 6 | say *late*>>")
+    eventually(lambda: len(rig.prompts()) == 3)
+    open_the_list_of_jobs(rig, pane)
+    leave_the_list(rig, pane, "Up", "Up", "Enter")
+    assert "● a" in rig.bench.screen(pane)
+    assert rig.wait(turn)["reply"] == "*late*"
+    assert rig.send(pane, "<<say *next*>>")["reply"] == "*next*"
+
+
+def test_a_turn_that_moves_to_the_daemon_midway_keeps_its_reply(rig):
+    pane = rig.adopt("claude")
+    turn = rig.submit(pane, "<<shell sleep 2 | pause 1 | say *moved*>>")
+    eventually(lambda: "sleep 2" in rig.bench.screen(pane) and rig.prompts())
+    open_the_list_of_jobs(rig, pane)
+    time.sleep(3)
+    leave_the_list(rig, pane, "Escape")
+    assert rig.wait(turn)["status"] == "completed"
+    assert replies(rig) == ["*moved*"]
+
+
+def test_stopping_the_pane_that_began_the_shared_daemon_spares_the_others(rig):
+    first, second = parked(rig, "a"), parked(rig, "b")
+    turn = rig.submit(second, "<<shell touch begun; sleep 4 | say survived>>")
+    eventually((rig.project / "begun").exists)
+    assert rig.run("stop", first).returncode == 0
+    assert rig.wait(turn, "--timeout", "15").get("reply") == "survived"
+
+
+def test_an_agent_that_we_start_cannot_leave_its_tree_for_the_daemon(rig):
+    agent = rig.start("claude")
+    rig.send(agent, "<<say one>>")
+    rig.tmux(agent, "send-keys", "Left")
+    time.sleep(2)
+    assert "describe a task" not in rig.tmux(agent, "capture-pane", "-p")
+    assert not any("daemon" in process.cmdline() for process in rig.processes(agent))

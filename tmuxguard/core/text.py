@@ -12,6 +12,14 @@ MAX_PROMPT_BYTES = 1 << 20
 # ESC can end a bracketed paste early, and Ctrl-C and its kin act even inside one.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
+# Beside category Cf: the rest of Unicode's default-ignorable code points, two more fillers, and
+# the format characters that are newer than Python 3.11.
+_IGNORABLE = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8"
+    r"\U000e0000-\U000e0fff\U0001107f\U00016fe4\U00013439-\U0001343f]"
+)
+# Claude Code writes `<\` for whatever bracket opens a tag that could pass for its paste wrapper.
+_ESCAPED_BRACKET = re.compile(r"[^\w\\/]\\*+(?=/?(?i:pasted.?content))")
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400
 
@@ -36,15 +44,17 @@ def refusal(cause: str) -> RefusedError:
 
 
 def without_invisibles(text: str) -> str:
-    """Drop zero-width and bidi characters, as some agents do before they read a prompt."""
+    """Drop the characters that show as nothing, as some agents do before they read a prompt."""
     if text.isascii():
         return text
-    return text.translate({ord(c): None for c in set(text) if unicodedata.category(c) == "Cf"})
+    unseen = [c for c in set(text) if unicodedata.category(c) == "Cf" or _IGNORABLE.match(c)]
+    return text.translate(dict.fromkeys(map(ord, unseen))) if unseen else text
 
 
 def squash(text: str) -> str:
-    """What is left of a text however an agent trims, wraps, normalises or re-spaces it."""
-    return unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
+    """What is left of a text however an agent trims, wraps, normalises, escapes or spaces it."""
+    text = unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
+    return _ESCAPED_BRACKET.sub("", text) if "pasted" in text.lower() else text
 
 
 def printable(text: str) -> str:
