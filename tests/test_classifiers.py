@@ -38,7 +38,9 @@ NEEDS_THE_SIDECAR = NEEDS_THE_TRANSCRIPT | {
 }
 NEEDS_ITS_STYLES = NEEDS_THE_SIDECAR | {
     "claude/busy__streaming-with-draft": "draft",
+    "claude/busy__v2.1.302-ansi-theme-with-draft": "draft",
     "claude/idle__ghost": "draft",
+    "gemini/draft__v0.56.0-minimal": "unknown",
 }
 
 
@@ -347,6 +349,11 @@ def test_an_idle_screen_is_idle_under_any_title(name):
 
 def test_geminis_hint_is_no_part_of_the_reply():
     assert verdict("gemini/idle__v0.45.2-minimal-after-reply").ending.reply == "Ran it."
+
+
+def test_a_tip_over_geminis_activity_row_needs_no_rule_under_it():
+    edit = (" Thinking... (esc to cancel, 4s)", "Tip: Clear your screen")
+    assert verdict("gemini/busy__v0.56.0-minimal-no-spinner", edit, plain=True).state is State.BUSY
 
 
 def test_a_title_at_rest_overrules_a_codex_turn_that_no_line_closes():

@@ -36,7 +36,7 @@ _CONVERSATION = re.compile(r"[✦ℹ✕⚠]| ?[>╰│▀▄]")
 _SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@●] \S")
 _RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
 # What may be left on the activity row: its clock, a tip drawn over it, or a silent shell's hint.
-_REMNANT = re.compile(r"(?i)\b\d+s\)|\(esc to|^Tip: |\btab to focus")
+_REMNANT = re.compile(r"(?i)\b\d+s\)|\(esc to c|^Tip: |\btab to focus")
 _FOCUS_HINT = re.compile(r"(?i)\([\w+]+ to (un)?focus\) *│$")
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'")
 _BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
@@ -54,7 +54,7 @@ def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
         return Verdict(State.STARTING, "nothing is drawn")
     lines = [_SCROLL_BAR.sub("", line).rstrip() for line in screen.lines[: screen.bottom]]
-    box = _composer(lines)
+    box = _composer(screen, lines)
     if box is None:
         if _RESTARTING.match(lines[-1]):
             return Verdict(State.STARTING, "it restarts, under a dialog that has been answered")
@@ -86,7 +86,7 @@ def classify(screen: Screen) -> Verdict:
     return replace(verdict, ending=_ending(lines[:end]))
 
 
-def _composer(lines: Sequence[str]) -> tuple[int, int] | None:
+def _composer(screen: Screen, lines: Sequence[str]) -> tuple[int, int] | None:
     """The rows above and below the composer. A past prompt has more than a footer under it."""
     box = _between_edges(lines) or _between_blank_rows(lines)
     if box is None:
@@ -100,7 +100,11 @@ def _composer(lines: Sequence[str]) -> tuple[int, int] | None:
     if any(line[0] != " " or line.startswith(_BROWSED) for line in below):
         return None
     ruled = any(line.startswith("─") for line in lines[max(0, top - _STATUS_ROWS) : top + 1])
-    return box if ruled or (below and lines[top]) or _PLACEHOLDER.search(lines[top + 1]) else None
+    if ruled or (below and lines[top]) or _PLACEHOLDER.search(lines[top + 1]):
+        return box
+    # The minimal layout has neither rule nor footer, so only the caret tells a draft.
+    caret = any(span.reverse for row in screen.rows[top + 1 : bottom] for span in row.spans)
+    return box if caret else None
 
 
 def _between_edges(lines: Sequence[str]) -> tuple[int, int] | None:
@@ -149,10 +153,10 @@ def _conversation_end(above: Sequence[str]) -> int:
 
 
 def _status_row(lines: Sequence[str], top: int) -> int | None:
-    """The activity row by its place, on the first rule. A reply never comes down that far."""
+    """The activity row by its place, on the rule or else the composer. No reply comes so low."""
     start = max(_conversation_end(lines[:top]), 1)
-    row = next((y - 1 for y in range(start, top + 1) if lines[y].startswith("─")), None)
-    if row is None or _CONVERSATION.match(lines[row]):
+    row = next((y for y in range(start, top) if lines[y].startswith("─")), top) - 1
+    if row < 0 or _CONVERSATION.match(lines[row]):
         return None
     return row if _REMNANT.search(lines[row]) else None
 

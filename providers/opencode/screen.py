@@ -84,6 +84,8 @@ def classify(screen: Screen) -> Verdict:
         if dialog := _inline_permission(lines[:top], footer):
             return replace(verdict, state=State.BLOCKED, why="a tool waits", dialog=dialog)
         return replace(verdict, state=State.BUSY, why=f"activity row {footer[0].strip()!r}")
+    if _command_runs(lines[:top]):
+        return replace(verdict, state=State.BUSY, why="a !command has no output block yet")
     if screen.cursor and not focused:
         return replace(verdict, state=State.UNKNOWN, why="the cursor is not in the composer")
     return replace(verdict, ending=_ending(lines[:top]))
@@ -202,6 +204,14 @@ def _question(block: Sequence[str], rows: Sequence[Row], width: int) -> Dialog:
 def _is_lit(row: Row) -> bool:
     """Whether an option's number has another background than the bar."""
     return len({span.bg for span in row.ink()[:2]}) > 1
+
+
+def _command_runs(above: Sequence[str]) -> bool:
+    """In 1.2 and 1.3 a `!command` has no activity row. It stands unbarred, under no prompt."""
+    rows = [row for line in above if (row := line.rstrip(" █▄▀"))]
+    if len(rows) < 2 or not _CLOSING.match(rows[-1]) or rows[-1].count("·") > 1:
+        return False
+    return rows[-2].lstrip().startswith("$ ") and all(map(_CLOSING.match, rows[-3:-2]))
 
 
 def _ending(above: Sequence[str]) -> End | None:

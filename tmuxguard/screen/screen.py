@@ -25,7 +25,7 @@ class Span(NamedTuple):
     def dim(self) -> bool:
         """Faint, or a grey that stands in for it."""
         grey = self.fg[:2] == self.fg[2:4] == self.fg[4:] and "40" <= self.fg[:2] <= "c0"
-        return self.faint or grey
+        return self.faint or grey or self.fg == "brightblack"
 
 
 class Row(NamedTuple):
