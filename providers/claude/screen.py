@@ -99,6 +99,9 @@ def classify(screen: Screen) -> Verdict:
         content=digest([line for line in said if not _PASSING_HINT.match(line)]),
     )
 
+    if lists_jobs(screen, prompt.text):
+        dialog = Dialog(DialogKind.MENU, "The list of jobs")
+        return Verdict(State.BLOCKED, "a prompt here would start a new job", dialog=dialog)
     framed = block in ruled or head.startswith("╌")
     if framed and (dialog := _dialog(screen, ruled, top)) and dialog.options:
         dialog = replace(dialog, selected=None)  # keys go to the draft
@@ -116,6 +119,12 @@ def classify(screen: Screen) -> Verdict:
     if _SPINNER_TITLE.match(screen.title or "") and not closed:
         return replace(verdict, state=State.BUSY, why="a spinner in the title")
     return replace(verdict, ending=_ending(screen, said, closed=closed))
+
+
+def lists_jobs(screen: Screen, composer: str) -> bool:
+    """Whether this is the list that the Left arrow opens, which has a composer too."""
+    titled = (screen.title or "").rpartition("· ")[2] == "claude agents"
+    return titled or composer[2:].startswith("describe a task for a new session")
 
 
 def _composer(screen: Screen, ruled: Sequence[int]) -> tuple[int, int] | None:

@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.witnesses import Activity, Signal
+from tmuxguard.providers.claude.screen import lists_jobs
 from tmuxguard.providers.jsonl import parse_line
 from tmuxguard.providers.signals import Signals
 from tmuxguard.providers.transcript import AgentProcess, config_folder
@@ -32,7 +33,6 @@ _SEEK_EVERY = 0.05
 _FILES_LAG = 1.0
 
 _COMPOSER = re.compile(r"❯(?!\s\d+\. )")
-_NEW_JOB = "describe a task for a new session"
 
 
 def home(process: AgentProcess) -> Path:
@@ -93,8 +93,7 @@ class Shown:
     def see(self, screen: Screen) -> None:
         for below, rule in pairwise(reversed(screen.lines)):
             if rule.endswith("─") and _COMPOSER.match(below):
-                listing = (screen.title or "").endswith("claude agents") or _NEW_JOB in below
-                label = None if listing else rule.strip("─ ")
+                label = None if lists_jobs(screen, below) else rule.strip("─ ")
                 if label != self._label:
                     self._label, self._changed_at, self._sought_at = label, time.monotonic(), 0.0
                 return
@@ -114,10 +113,14 @@ class Shown:
 
     def _read_shown_job(self) -> Json | None:
         job = _read_job(self._job) if self._job else {}
+        if job is None:
+            return None
         # A turn goes on in a job that the pane has left, and its end is told only there.
-        if job is None or (not self._sought_at and _in_turn(job)):
+        left = bool(job.get("unwatched"))
+        if (left or not self._sought_at) and _in_turn(job):
             return job
-        unsure = self._label is not None and self._sought_at < self._changed_at + _FILES_LAG
+        lagging = self._sought_at < self._changed_at + _FILES_LAG
+        unsure = self._label is not None and (left or lagging)
         if (unsure or not job) and time.monotonic() > self._sought_at + _SEEK_EVERY:
             self._sought_at, self._job = time.monotonic(), self._seek()
             return _read_job(self._job) if self._job else {}

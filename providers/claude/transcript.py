@@ -17,6 +17,8 @@ from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, Parser
 
 _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_content \1>\n?', re.S)
 _TAG = re.compile(r"<(command-name|command-args|bash-input|local-command-std\w+)>(.*?)</\1>", re.S)
+# A path becomes an image, and a tag that could pass for the paste's wrapper is escaped.
+_ALTERED = re.compile(r"\[Image #|<\\+/?(?i:pasted.?content)")
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 # For what takes a walk through folders.
 _SLOW_EVERY = 1.0
@@ -76,7 +78,7 @@ class TranscriptParser(Parser):
             yield Progress()
         elif not (record.get("isMeta") or record.get("isCompactSummary") or (tags and not kind)):
             text = _unwrapped(text)
-            prompt = Prompt(text, exact="[Image #" not in text)
+            prompt = Prompt(text, exact=not _ALTERED.search(text))
             yield Steer(text) if self._delegating else self._begin(prompt)
 
     def _begin(self, prompt: Prompt) -> Prompt:

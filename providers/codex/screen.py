@@ -49,6 +49,7 @@ _BACKGROUND = re.compile(r"\s*+\d++ background terminals? running")
 _INTERRUPT_HINT = re.compile(
     r"(?i)(^|· )((esc|escape|ctrl ?. ?c|\^c) (to )?(int|stop|abort|cancel)|tab to queue)"
 )
+_SEARCH = re.compile(r"\S*search\S*:")
 _SPINNER_TITLE = re.compile(r"[⠀-⣿] ")
 
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
@@ -90,6 +91,9 @@ def classify(screen: Screen) -> Verdict:
     if any(line.startswith("Browsing transcript") for line in footer):  # Enter would rewind
         dialog = Dialog(DialogKind.MENU, "Browsing transcript")
         return replace(verdict, state=State.BLOCKED, why="browsing old prompts", dialog=dialog)
+    if _SEARCH.match(footer[-1]):
+        dialog = Dialog(DialogKind.MENU, "Searching earlier prompts")
+        return replace(verdict, state=State.BLOCKED, why="the footer has the keys", dialog=dialog)
     if footer[-1].startswith("Waiting for startup"):
         return replace(verdict, state=State.STARTING, why="a prompt waits", composer=False)
     if status is not None:

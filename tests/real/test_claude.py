@@ -5,6 +5,7 @@ import time
 
 from tests.real import kinds, replies
 from tests.rig import eventually
+from tmuxguard.providers.jsonl import parse_line
 
 
 def settings(**values):
@@ -136,6 +137,14 @@ def test_a_prompt_that_it_alters_or_that_imitates_its_records_is_still_ours(rig)
 def open_the_list_of_jobs(rig, pane):
     rig.tmux(pane, "send-keys", "Left")
     eventually(lambda: "describe a task" in rig.bench.screen(pane))
+    sessions = rig.bench.home / ".claude/sessions"
+
+    def ids(field):
+        return {
+            (parse_line(path.read_bytes()) or {}).get(field) for path in sessions.glob("*.json")
+        }
+
+    eventually(lambda: ids("parkedJobId") <= ids("jobId"), 40)
     time.sleep(1)  # it drops keys at first
 
 

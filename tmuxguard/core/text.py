@@ -18,8 +18,6 @@ _IGNORABLE = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8"
     r"\U000e0000-\U000e0fff\U0001107f\U00016fe4\U00013439-\U0001343f]"
 )
-# Claude Code writes `<\` for whatever bracket opens a tag that could pass for its paste wrapper.
-_ESCAPED_BRACKET = re.compile(r"[^\w\\/]\\*+(?=/?(?i:pasted.?content))")
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400
 
@@ -52,9 +50,8 @@ def without_invisibles(text: str) -> str:
 
 
 def squash(text: str) -> str:
-    """What is left of a text however an agent trims, wraps, normalises, escapes or spaces it."""
-    text = unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
-    return _ESCAPED_BRACKET.sub("", text) if "pasted" in text.lower() else text
+    """What is left of a text however an agent trims, wraps, normalises or re-spaces it."""
+    return unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
 
 
 def printable(text: str) -> str:
