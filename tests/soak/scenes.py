@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -210,7 +211,8 @@ def _draft(seat: Seat) -> Trial:
     trial.origin = "human"
     seat.note(trial)
     seat.tmux("send-keys", "-l", trial.prompt)
-    eventually(lambda: seat.screen().count(trial.tag) > 1, PATIENCE)
+    tag = trial.tag.replace("-", "")  # a narrow composer can wrap it at the hyphen
+    eventually(lambda: re.sub(r"\W", "", seat.screen()).count(tag) > 1, PATIENCE)
     return trial
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # A daemon that goes away this many times running, each time at once, will not stay.
 _TRIES = 5
 _AT_ONCE = 1.0
+# A killed daemon's socket still takes connections for a moment, and each would count as a try.
+_DIES_WITHIN = 0.05
 # How much longer than a request's own timeout the daemon may take to say that it has passed.
 _GRACE = 3.0
 # A request that has no timeout of its own, and waits for no turn, takes far less than this.
@@ -112,6 +114,7 @@ class Channel:
                     f"{self._peer} went away during `{op}`; see `tmuxguard ls`"
                 )
             tries = tries + 1 if time.monotonic() < began + _AT_ONCE else 0
+            await self.transport.sleep(_DIES_WITHIN)
         raise errors.UnavailableError(f"{self._peer} keeps going away; see {self._log}")
 
     def _request(self, op: str, args: Json, *, start: bool) -> bytes:
