@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -463,3 +464,19 @@ def test_a_screen_that_is_scrolled_up_to_an_earlier_reply_has_no_ending():
     bullet = ("  word552", "● word552")
     assert verdict("claude/idle__scrolled-up", bullet, plain=True).ending is None
     assert verdict("pi/idle__scrolled-up").ending is None
+
+
+def test_a_title_that_gemini_cli_has_left_at_working_lapses(monkeypatch):
+    now = [1000.0]
+    monkeypatch.setattr("time.time", lambda: now[0])
+    title = get_provider("gemini").signals(SimpleNamespace(started=0))
+
+    def runs(label, seconds):
+        name = next(name for name in labelled(label) if name.startswith("gemini/"))
+        title.see(replace(load_screen(PATHS[name]).screen, title="✦  Working… (app)"))
+        now[0] += seconds
+        title.poll()
+        return title.current.running
+
+    said = [runs("busy", 60), runs("idle", 9), runs("idle", 2), runs("busy", 0)]
+    assert said == [True, True, False, True]

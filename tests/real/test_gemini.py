@@ -79,3 +79,12 @@ def test_an_unknown_conversation_is_not_resumed(rig):
     done = rig.headless("gemini", "hello", "--resume", "0b6f1c1e-7d52-4c0a-9a53-5f1f6a1d2c34")
     assert done["exit"] != 0
     assert rig.prompts() == []
+
+
+def test_a_title_that_is_stuck_at_working_holds_no_turn_for_ever(rig):
+    pane = rig.adopt("gemini")
+    rig.send(pane, "<<say one>>")
+    rig.tmux(pane, "select-pane", "-T", "✦  Working… (project)")
+    rig.tmux(pane, "resize-window", "-x", "110")
+    rig.until(pane, state="busy")
+    assert rig.send(pane, "<<say two>>")["reply"] == "two"

@@ -56,6 +56,7 @@ def interrupt(seat: Seat) -> None:
 
 
 def escape(seat: Seat) -> None:
+    time.sleep(0.6)  # soon after the last scene's Escape, this one would open a menu
     trial = _send(seat, _lasting(seat, tools=not seat.place.approvals))
     _until_asked(seat, trial)
     seat.pause(1.5)
