@@ -257,10 +257,11 @@ def _takes_the_keys(screen: Screen, menu: Menu) -> bool:
 
 def _overlay(lines: Sequence[str]) -> Dialog | None:
     """A page such as `/status`: it has no options, and its last rows name the key that ends it."""
-    ruled = lines[last_block(lines)].startswith("─")  # a picker's keys wrap, under a rule
-    hints = " ".join(lines[last_block(lines) + 1 :] if ruled else lines[-1:])
+    block = last_block(lines)
+    ruled = lines[block].startswith("─")  # a picker's keys wrap, under a rule
+    hints = " ".join(lines[block + 1 :] if ruled else lines[-1:])
     if not re.search(r"(?i)\besc (close|back|exit)\b", hints):
         return None
-    starts = [y for y in paragraphs(lines, gap=2) if y > last_block(lines)]
+    starts = [y for y in paragraphs(lines, gap=2) if y > block]
     title = lines[paragraphs(lines)[0] if ruled else starts[0] if starts else -1]
     return Dialog(DialogKind.MENU, title.split("   ")[0].strip(" >_"))

@@ -64,8 +64,9 @@ def classify(screen: Screen) -> Verdict:
 
     top, bottom = box
     draft = _draft(unboxed(lines[top + 1 : bottom]))
-    status = _status_row(lines, top)
-    end = _conversation_end(lines[: top if status is None else status])
+    end = _conversation_end(lines[:top])
+    if (status := _status_row(lines, end, top)) is not None:
+        end = _conversation_end(lines[:status])
     beside = lines[end:top]
     verdict = Verdict(
         State.IDLE,
@@ -152,10 +153,9 @@ def _conversation_end(above: Sequence[str]) -> int:
     return end
 
 
-def _status_row(lines: Sequence[str], top: int) -> int | None:
+def _status_row(lines: Sequence[str], end: int, top: int) -> int | None:
     """The activity row by its place, on the rule or else the composer. No reply comes so low."""
-    start = max(_conversation_end(lines[:top]), 1)
-    row = next((y for y in range(start, top) if lines[y].startswith("─")), top) - 1
+    row = next((y for y in range(max(end, 1), top) if lines[y].startswith("─")), top) - 1
     if row < 0 or _CONVERSATION.match(lines[row]):
         return None
     return row if _REMNANT.search(lines[row]) else None

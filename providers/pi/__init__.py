@@ -35,7 +35,9 @@ class Pi(Provider):
         return pi_screen.classify(screen)
 
     def launch(self, args: Sequence[str]) -> Launch:
-        return Launch([self.executable, *args], {"PI_PROGRAM_STATUS": "1", **_session_dir(args)})
+        return Launch(
+            [self.executable, *args], {"PI_PROGRAM_STATUS": "1", **_session_dir_variable(args)}
+        )
 
     def defuse(self, text: str) -> str:
         # Only a zero-width space stops a command, and it reaches the model. The trailing space
@@ -51,15 +53,9 @@ class Pi(Provider):
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
-        # Given an id, Pi takes any that begins so, creates one that looks like a file's name, and
-        # reads the prompt as its answer to whether it may fork another folder's.
-        folder = session_folder({**env, **_session_dir(args)}, cwd)
-        path = session_file(folder, resume) if resume else None
-        if resume and not path:
-            raise refusal(f"Pi has no conversation {resume!r} in {folder}")
-        resuming = ["--session", str(path)] if path else []
-        argv = [self.executable, "--mode", "json", "-p", *resuming, *args]
-        return Launch(argv, _session_dir(args))
+        added = _session_dir_variable(args)
+        resuming = ["--session", _file_to_resume(resume, {**env, **added}, cwd)] if resume else []
+        return Launch([self.executable, "--mode", "json", "-p", *resuming, *args], added)
 
     def defuse_headless(self, text: str) -> str:
         # Templates and extensions' commands run here too. A shell escape does not.
@@ -69,10 +65,20 @@ class Pi(Provider):
         return StreamParser()
 
 
-def _session_dir(args: Sequence[str]) -> dict[str, str]:
-    """That flag as a variable: Pi overwrites its arguments, but not its environment."""
+def _session_dir_variable(args: Sequence[str]) -> dict[str, str]:
+    """`--session-dir` as a variable: Pi overwrites its arguments, but not its environment."""
     given = "--session-dir" in args[:-1]
     return {SESSION_DIR: args[args.index("--session-dir") + 1]} if given else {}
+
+
+def _file_to_resume(conversation: str, env: Mapping[str, str], cwd: str) -> str:
+    """Given an id, Pi takes any that begins so, creates one that looks like a file's name, and
+    reads the prompt as its answer to whether it may fork another folder's.
+    """
+    folder = session_folder(env, cwd)
+    if not (path := session_file(folder, conversation)):
+        raise refusal(f"Pi has no conversation {conversation!r} in {folder}")
+    return str(path)
 
 
 provider = Pi()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tmuxguard.core.ledger import reported_id
 from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
-from tmuxguard.core.values import Origin, ProcessState, State
+from tmuxguard.core.values import ProcessState, State
 
 if TYPE_CHECKING:
     from tmuxguard.daemon.supervisor import Supervisor
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 def describe(agent: Supervisor) -> AgentInfo:
     machine, record, last = agent.machine, agent.record, agent.last
     pane, queue = machine.pane, machine.delivery.queue
-    turn = machine.turn if machine.turn in machine.open_turns else None
-    turn = turn if turn and (turn.announced or turn.origin is Origin.SENT) else None
+    turn = machine.turn
+    turn = turn if reported_id(turn) and turn in machine.open_turns else None
     prompt = turn.prompt if turn else last and last.prompt
     return AgentInfo(
         id=record.id,
