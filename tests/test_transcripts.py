@@ -1,8 +1,8 @@
-"""Transcripts and streams: what the recorded ones say, and that damage to them changes nothing."""
+"""Transcripts, streams and signals: what they say, and that damage to them changes nothing."""
 
 import json
 import os
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.test_classifiers import PATHS, labelled
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import (
@@ -26,6 +27,7 @@ from tmuxguard.providers.jsonl import Lines
 from tmuxguard.providers.opencode.messages import MessageParser
 from tmuxguard.providers.signals import ProgramStatus
 from tmuxguard.providers.transcript import Search
+from tmuxguard.replay.screens import load_screen
 from tmuxguard.screen import Row, Screen
 from tmuxguard.testing.conformance import FakeProcess, damaged, read_records
 
@@ -300,3 +302,19 @@ def test_a_parked_claude_code_signals_only_for_a_job_that_it_surely_shows(
     signals.see(Screen(tuple(Row(line, ()) for line in (f"────{label}─", "❯", "─────")), 80))
     signals.poll()
     assert signals.current.activity is activity
+
+
+def test_a_title_that_gemini_cli_has_left_at_working_lapses(monkeypatch):
+    now = [1000.0]
+    monkeypatch.setattr("time.time", lambda: now[0])
+    title = get_provider("gemini").signals(FakeProcess("/app", {}, started=0))
+
+    def runs(label, seconds):
+        name = next(name for name in labelled(label) if name.startswith("gemini/"))
+        title.see(replace(load_screen(PATHS[name]).screen, title="✦  Working… (app)"))
+        now[0] += seconds
+        title.poll()
+        return title.current.running
+
+    said = [runs("busy", 60), runs("idle", 9), runs("idle", 2), runs("busy", 0)]
+    assert said == [True, True, False, True]
