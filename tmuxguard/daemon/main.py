@@ -37,13 +37,18 @@ async def serve(instance: Instance, ready: Callable[[], None]) -> None:
         for leftover in instance.run.glob(pattern):
             leftover.unlink()
 
+    def leave() -> None:
+        # Before the answer to `shutdown`: its client takes a socket that stands for a successor's.
+        instance.socket.unlink(missing_ok=True)
+        leaving.set()
+
     with closing(Journal(instance.journal, pulse)) as journal:
         try:
             async with asyncio.TaskGroup() as tasks:
                 fleet = Fleet(Context(instance, settings, journal, pulse, tasks))
                 fleet.context.spawn(Notifier(fleet.context).run())
                 fleet.restore()
-                service = Service(fleet, leaving.set)
+                service = Service(fleet, leave)
                 listener = await asyncio.start_unix_server(
                     service.accept, instance.socket, limit=MAX_REQUEST_BYTES, backlog=1024
                 )
