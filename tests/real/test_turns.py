@@ -119,7 +119,7 @@ def test_a_second_process_on_a_conversation_ends_and_doubles_no_turn(rig, provid
 
     time.sleep(7)
     second = rig.adopt(provider, args=["-c"])
-    rig.send(second, "<<say two>>")
+    rig.send(second, "<<pause 4 | say two>>")  # long enough for Pi to be tied to the conversation
     turns = [rig.submit(first, "<<pause 2 | say three>>"), rig.submit(second, "<<say four>>")]
     assert [rig.wait(turn)["reply"] for turn in turns] == ["three", "four"]
     assert replies(rig) == ["one", "headless", "slow", "two", "three", "four"]
