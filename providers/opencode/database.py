@@ -88,7 +88,9 @@ class Database:
     def _connect(self) -> None:
         self.close()
         uri = f"{self.path.absolute().as_uri()}?mode=ro"
-        self._connection = sqlite3.connect(uri, _BUSY_WAIT, uri=True, check_same_thread=False)
+        self._connection = sqlite3.connect(
+            uri, timeout=_BUSY_WAIT, uri=True, check_same_thread=False
+        )
         weakref.finalize(self, self._connection.close)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
