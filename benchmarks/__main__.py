@@ -1,7 +1,5 @@
 """Run the benchmarks: `scripts/jailed python -m benchmarks --help`."""
 
-from __future__ import annotations
-
 import time
 
 import click

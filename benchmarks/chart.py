@@ -1,7 +1,5 @@
 """The overhead of a turn on one agent, as an SVG of bars."""
 
-from __future__ import annotations
-
 from html import escape
 
 from benchmarks.figures import Json

@@ -1,15 +1,13 @@
 """The few statistics that the benchmarks report."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-Json = dict[str, Any]
-Work = Callable[[], object]
+type Json = dict[str, Any]
+type Work = Callable[[], object]
 NAMES = {"claude": "Claude Code", "codex": "Codex", "pi": "Pi"}
 
 

@@ -1,7 +1,5 @@
 """What many demo agents cost while idle, and while a quarter of them are busy."""
 
-from __future__ import annotations
-
 import time
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,7 +1,5 @@
 """An agent's own floor: paste with no check at all, then spin on its transcript."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time

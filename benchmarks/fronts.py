@@ -1,7 +1,5 @@
 """One turn through each of tmuxguard's fronts: a prompt in, its reply out."""
 
-from __future__ import annotations
-
 import http.client
 import itertools
 import json
@@ -13,7 +11,7 @@ from benchmarks.figures import Json
 from benchmarks.stage import Stage
 from tmuxguard import Agent
 
-Ask = Callable[[str], str]
+type Ask = Callable[[str], str]
 TOKEN = "made-up-token-for-the-benchmark-0123456789"
 
 

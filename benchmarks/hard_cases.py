@@ -1,7 +1,5 @@
 """What each controller does when a turn is not plain. Every case gets a new Claude Code."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections.abc import Callable

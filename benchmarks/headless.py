@@ -1,7 +1,5 @@
 """A headless turn, beside the same command line run directly."""
 
-from __future__ import annotations
-
 import os
 
 from benchmarks.figures import Json, interleaved

@@ -1,7 +1,5 @@
 """Keeps the latest figures of each section, and writes them into docs/performance.md."""
 
-from __future__ import annotations
-
 import json
 import os
 import platform

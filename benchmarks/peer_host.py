@@ -4,8 +4,6 @@ Each line of input is a prompt in JSON, and is answered with `[ok, reply]`. The 
 the agent, in the peer's own way.
 """
 
-from __future__ import annotations
-
 import asyncio
 import json
 import sys
@@ -13,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-Ask = Callable[[str], Awaitable[tuple[bool, str]]]
+type Ask = Callable[[str], Awaitable[tuple[bool, str]]]
 POLL = 0.05  # aimax leaves the wait to its caller
 
 

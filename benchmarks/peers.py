@@ -1,7 +1,5 @@
 """The other controllers of Claude Code, each on a tmux server of its own. See `install-peers`."""
 
-from __future__ import annotations
-
 import json
 import os
 import select

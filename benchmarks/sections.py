@@ -1,7 +1,5 @@
 """The sections of a run, and the sizes at which each is measured."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

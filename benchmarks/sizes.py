@@ -1,7 +1,5 @@
 """Daemon start, `ls` and `send`, beside a large transcript or journal, and with a large prompt."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Callable

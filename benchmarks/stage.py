@@ -1,7 +1,5 @@
 """The scripted model, a user's tmux server and an instance of tmuxguard, under a new HOME."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from collections.abc import Iterator, Sequence

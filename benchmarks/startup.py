@@ -1,7 +1,5 @@
 """A short command's whole process, beside the least that a Python command could take."""
 
-from __future__ import annotations
-
 import sys
 
 from benchmarks.figures import Json, interleaved

@@ -1,7 +1,5 @@
 """Each target, held against the figures. One whose figures are missing is left out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

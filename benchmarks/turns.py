@@ -1,7 +1,5 @@
 """Overhead per turn: from the call to the model's request, and from its last byte to the reply."""
 
-from __future__ import annotations
-
 import random
 import time
 from collections.abc import Mapping, Sequence
@@ -22,7 +20,7 @@ REST = 0.05  # for the last agent to finish drawing
 # To bound the run, in a race with peers these take a turn only once in so many rounds.
 SELDOM = {"cli": 2, "http": 3, "mcp": 3, "claude-interactive-sdk": 4, "cli-agent-orchestrator": 8}
 
-Call = tuple[str, float, float]
+type Call = tuple[str, float, float]
 """A prompt, when it was given, and when its reply was in hand."""
 
 

@@ -1,7 +1,5 @@
 """What each agent looks like and writes. A provider is a folder here, or an entry point."""
 
-from __future__ import annotations
-
 import importlib
 import logging
 import pkgutil

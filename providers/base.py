@@ -1,7 +1,5 @@
 """The interface between tmuxguard and one kind of agent. A provider knows nothing of tmux."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Reads JSON Lines that are still being written: forwards from an offset, or back from the end."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -20,7 +18,7 @@ _OVERLAP = 64
 def parse_line(line: bytes | bytearray) -> Json | None:
     try:
         record = json.loads(line.decode(errors="replace"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return record if isinstance(record, dict) else None
 

@@ -1,7 +1,5 @@
 """An agent's own word on its state."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from pathlib import Path

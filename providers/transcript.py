@@ -3,8 +3,6 @@
 A file is tied by process or by prompt, never for being the newest.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 import re

@@ -3,8 +3,6 @@
 .venv/bin/python scripts/dashboard_picture.py
 """
 
-from __future__ import annotations
-
 import asyncio
 import io
 import os

@@ -13,7 +13,7 @@ import pytest
 from tmuxguard import AsyncGuard
 from tmuxguard.core.errors import UnavailableError
 from tmuxguard.core.values import Dialog, DialogKind, State
-from tmuxguard.daemon.branches import branch_of
+from tmuxguard.daemon.operations.branches import branch_of
 from tmuxguard.dashboard import hosts
 from tmuxguard.dashboard.app import Dashboard
 from tmuxguard.dashboard.history import History

@@ -225,7 +225,7 @@ def test_a_new_install_restarts_the_daemon_and_the_old_one_does_not_fight_back(
 ):
     turn, first = demo_agent.send("work 3"), guard.daemon_status()
     shutil.copytree(Path(tmuxguard.__file__).parent, tmp_path / "tmuxguard")
-    init = tmp_path / "tmuxguard/__init__.py"
+    init = tmp_path / "tmuxguard/version.py"
     init.write_text(init.read_text().replace(tmuxguard.__version__, "99.0"))
     assert cli("ls", PYTHONPATH=str(tmp_path))[0] == 0
     assert turn.wait(30).reply == "Worked for 3 s."

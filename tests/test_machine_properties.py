@@ -24,7 +24,7 @@ from tmuxguard.core.witnesses import (
     Traits,
     Verdict,
 )
-from tmuxguard.daemon.journal import AgentRecord, Journal
+from tmuxguard.daemon.journal.store import AgentRecord, Journal
 from tmuxguard.daemon.pulse import Pulse
 
 AGENT = AgentRecord("a-1", "worker", "any", "/", started=True)

@@ -16,7 +16,7 @@ from tmuxguard.cli import main
 from tmuxguard.core.events import TurnStalled
 from tmuxguard.daemon import notifier
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal import AgentRecord, Journal
+from tmuxguard.daemon.journal.store import AgentRecord, Journal
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.process.bounded import run_bounded
 from tmuxguard.settings import Settings, load_settings

@@ -15,7 +15,7 @@ from tmuxguard import BlockedError, UnavailableError
 from tmuxguard.core.machine import TurnMachine
 from tmuxguard.core.messages import Tick
 from tmuxguard.core.witnesses import Traits
-from tmuxguard.daemon.recorder import Recorder
+from tmuxguard.daemon.agents.recorder import Recorder
 from tmuxguard.testing.assertions import assert_recording, assert_screen
 
 

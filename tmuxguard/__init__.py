@@ -1,18 +1,51 @@
 """Send follow-ups to coding agents that live in tmux, and get exactly one true completion."""
 
-from __future__ import annotations
+# Lazy, because every keeper and every run of a user's pytest imports this package too.
+from tmuxguard.version import VERSION
+lazy from tmuxguard.client.blocking import Agent, Guard, Turn
+lazy from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn
+lazy from tmuxguard.core.errors import (
+    BlockedError,
+    GuardError,
+    NotFoundError,
+    RefusedError,
+    StartError,
+    UnavailableError,
+    UnsettledError,
+    WaitTimeoutError,
+)
+lazy from tmuxguard.core.events import Blocked, Completion, Event
+lazy from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
+lazy from tmuxguard.core.values import Dialog, DialogKind, Origin, State, Status, Usage
 
-import importlib
+__version__ = VERSION
 
-__version__ = "0.1.0"
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from tmuxguard.api import *  # noqa: F403
-else:
-
-    def __getattr__(name: str) -> object:
-        # Lazy, because every keeper and every run of a user's pytest imports this package too.
-        if name == "__all__" or name[0].isupper():
-            return getattr(importlib.import_module("tmuxguard.api"), name)
-        raise AttributeError(f"module 'tmuxguard' has no attribute {name!r}")
+__all__ = [
+    "Agent",
+    "AgentInfo",
+    "AsyncAgent",
+    "AsyncGuard",
+    "AsyncTurn",
+    "Blocked",
+    "BlockedError",
+    "Completion",
+    "Dialog",
+    "DialogKind",
+    "Event",
+    "Explanation",
+    "Guard",
+    "GuardError",
+    "NotFoundError",
+    "Origin",
+    "RefusedError",
+    "StartError",
+    "State",
+    "Status",
+    "Turn",
+    "TurnInfo",
+    "UnavailableError",
+    "UnsettledError",
+    "Usage",
+    "WaitTimeoutError",
+    "__version__",
+]

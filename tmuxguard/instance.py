@@ -1,15 +1,15 @@
 """Where one instance of tmuxguard keeps its files, and which tmux server is the user's."""
 
-from __future__ import annotations
-
 import os
 import stat
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import tmuxguard
+lazy import platformdirs  # a tenth of a short command's time
+
 from tmuxguard.core.errors import UnavailableError
+from tmuxguard.version import VERSION
 
 # A Unix socket's path is limited to 104 bytes on macOS, and our longest name takes 24.
 _LONGEST_SOCKET_FOLDER = 78
@@ -50,8 +50,6 @@ class Instance:
 
 
 def _platform_folder(kind: str) -> str:
-    import platformdirs  # a tenth of a short command's time, so only where it is needed
-
     return str(getattr(platformdirs, f"user_{kind}_dir")("tmuxguard"))
 
 
@@ -65,8 +63,9 @@ def user_server(name: str | None, path: str | None, env: Mapping[str, str]) -> s
 
 def installation() -> tuple[str, str, float]:
     """This code's version, its place, and when it was installed there."""
+    package = Path(__file__).with_name("__init__.py")
     try:
-        installed = Path(tmuxguard.__file__).stat().st_ctime
+        installed = package.stat().st_ctime
     except OSError:
         installed = 0.0
-    return tmuxguard.__version__, tmuxguard.__file__, installed
+    return VERSION, str(package), installed

@@ -1,7 +1,5 @@
 """Settings: one TOML file, with TMUXGUARD_* variables over it."""
 
-from __future__ import annotations
-
 import difflib
 import tomllib
 from collections.abc import Callable, Mapping

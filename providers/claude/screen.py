@@ -13,8 +13,6 @@
 A dialog takes the composer's place, under a rule of its own.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -6,8 +6,6 @@ job the pane goes on to show. Each job has a file of its own, which says whether
 it but not which. So the job is known by its name, which is drawn in the rule above the composer.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import time
@@ -52,7 +50,7 @@ def _read_job(path: Path) -> Json | None:
     job = _read(path)
     try:
         os.kill(int(path.stem), 0)
-    except (OSError, ValueError, OverflowError):
+    except OSError, ValueError, OverflowError:
         return {}
     return job if job is None or "jobId" in job else {}
 

@@ -1,7 +1,5 @@
 """`claude -p --output-format stream-json`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json

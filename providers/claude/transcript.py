@@ -1,7 +1,5 @@
 """`projects/<folder>/<conversation>.jsonl`, which is written in batches about 100 ms late."""
 
-from __future__ import annotations
-
 import glob
 import re
 import time

@@ -1,7 +1,5 @@
 """OpenAI's Codex CLI."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

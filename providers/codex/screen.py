@@ -12,8 +12,6 @@
 A dialog takes the composer's place, and marks its selection with the composer's glyph.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`codex exec --json`. Its `error` events and items are reconnects and warnings, not endings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json

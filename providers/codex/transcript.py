@@ -1,7 +1,5 @@
 """Rollouts: `sessions/YYYY/MM/DD/rollout-<time>-<conversation>.jsonl`."""
 
-from __future__ import annotations
-
 import glob
 import time
 from collections.abc import Iterable, Iterator
@@ -189,7 +187,7 @@ def _is_a_panes(path: Path) -> bool:
     """Whether it is a person's conversation, and not a subagent's or a headless run's."""
     try:
         return not _about(path).get("parent_thread_id") and _about(path).get("source") != "exec"
-    except (OSError, LookupError):
+    except OSError, LookupError:
         return False
 
 

@@ -1,7 +1,5 @@
 """Cursor's agent CLI. It has never been run live, so where facts are unsure nothing is typed."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
@@ -88,7 +86,7 @@ def _has_chat(conversation: str, env: Mapping[str, str], cwd: str) -> bool:
     chat = config / "chats" / workspace / conversation
     try:
         return bool((parse_line((chat / "meta.json").read_bytes()) or {}).get("hasConversation"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

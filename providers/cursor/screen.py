@@ -13,8 +13,6 @@
 A dialog marks its selection with the composer's arrow, and names a key beside each option.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """`cursor-agent -p --output-format stream-json`. A failure may print no result at all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json

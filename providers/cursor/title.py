@@ -1,7 +1,5 @@
 """The title, which has a state only with `display.showStatusIndicators`."""
 
-from __future__ import annotations
-
 import re
 
 from tmuxguard.core.witnesses import Activity, Signal

@@ -4,8 +4,6 @@ Its lines have no times, and it may be rewritten. So a place in it is a count of
 the lines since the last, and a prompt is new if it ends beyond where the file used to end.
 """
 
-from __future__ import annotations
-
 import glob
 import os
 import re

@@ -1,7 +1,5 @@
 """The built-in stand-in agent, which needs no account. Also the example of a whole provider."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

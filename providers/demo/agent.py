@@ -10,8 +10,6 @@ Any other prompt is acknowledged. This is a script on the standard library alone
 starts at once and hundreds of it can run.
 """
 
-from __future__ import annotations
-
 import codecs
 import json
 import math
@@ -34,7 +32,7 @@ _OPTIONS = ("Yes", "No")
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME = 0.1
 
-_Script = Generator[float | str, bool, dict[str, str]]
+type _Script = Generator[float | str, bool, dict[str, str]]
 """Yields seconds to work for, or a command to ask about. Returns how the turn ends."""
 
 

@@ -1,7 +1,5 @@
 """Google's Gemini CLI."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

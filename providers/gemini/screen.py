@@ -13,8 +13,6 @@
 A dialog is a box in the composer's place.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

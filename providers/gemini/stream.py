@@ -1,7 +1,5 @@
 """`gemini --output-format stream-json`. Its `error` events are warnings, not endings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json

@@ -1,7 +1,5 @@
 """The title, in which Gemini CLI shows its state. It says `Ready` during start-up dialogs too."""
 
-from __future__ import annotations
-
 import math
 import time
 

@@ -3,8 +3,6 @@
 No record ends a turn: a response that calls tools is first written without them.
 """
 
-from __future__ import annotations
-
 import glob
 import hashlib
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Reads `opencode.db`, which every OpenCode of one user shares. It is never written to."""
 
-from __future__ import annotations
-
 import logging
 import sqlite3
 import weakref
@@ -15,7 +13,7 @@ from tmuxguard.providers.jsonl import parse_line
 _BUSY_WAIT = 0.02
 _RECENT_SESSIONS = 256
 
-Position = tuple[float, str]
+type Position = tuple[float, str]
 """A message's time in milliseconds and its id, by which messages are ordered."""
 
 
@@ -40,7 +38,7 @@ class Database:
             if inode != self._inode or not self._connection:
                 self._connect()
                 self._inode = inode
-        except (OSError, sqlite3.Error):
+        except OSError, sqlite3.Error:
             return None
         return inode, self._rows("PRAGMA data_version"), self.errors
 

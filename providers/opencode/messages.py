@@ -3,8 +3,6 @@
 Neither has a firm end for a good turn: a queued prompt or a compaction may follow any reply.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

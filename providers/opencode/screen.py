@@ -18,8 +18,6 @@ In 1.0 a permission is asked in the conversation instead, and takes the keys fro
 A menu floats over the rest and dims it. Wide panes have a sidebar.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Ties a pane to a session in OpenCode's database. No row names a process, so a prompt must."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Pi."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +23,7 @@ _COMMAND = re.compile(r"\s*(!|/[^\s/]*(\s|\Z))")
 
 class Pi(Provider):
     name = executable = "pi"
-    tested_version = "1.11.0"
+    tested_version = "1.12.0"
     # It rests for 6-16 ms between a compaction and the run that follows.
     traits = Traits(flicker=0.02)
     script = r"/pi-coding-agent/.*cli\.js$"

@@ -11,8 +11,6 @@
 A dialog stands between the same two rules. Its text is coloured, and a draft's is not.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -4,8 +4,6 @@ No record of a session says that the run has settled: a retry, a compaction or a
 may follow any ending. Only the stream's `agent_settled` is firm.
 """
 
-from __future__ import annotations
-
 import glob
 import json
 import re

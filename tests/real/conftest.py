@@ -1,7 +1,5 @@
 """Fixtures for the real agents, and the gate that keeps these tests inside the jail."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

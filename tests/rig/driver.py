@@ -1,7 +1,5 @@
 """Drives the installed `tmuxguard` command from outside, as a user's script would."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """The inside of `jail`: knowing that we are there, and a home for each test."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator

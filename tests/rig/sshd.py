@@ -1,7 +1,5 @@
 """A real sshd on loopback, with its own keys and config, behind a wire that a test can break."""
 
-from __future__ import annotations
-
 import getpass
 import os
 import select

@@ -1,7 +1,5 @@
 """Bounded waits on things that happen in other processes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,7 +9,7 @@ import psutil
 T = TypeVar("T")
 
 
-def eventually(check: Callable[[], T], seconds: float = 20) -> T:
+def eventually[T](check: Callable[[], T], seconds: float = 20) -> T:
     """The first true value that `check` returns."""
     deadline = time.monotonic() + seconds
     while not (value := check()):

@@ -1,7 +1,5 @@
 """`python -m tests.soak`, inside the jail. It exits with 1 if there is any fault."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Holds the journal against what the soak did and what the model saw."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence

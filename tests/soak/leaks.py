@@ -1,7 +1,5 @@
 """What a long run may leave behind: memory, descriptors, processes, pipes and buffers."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import time

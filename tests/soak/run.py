@@ -1,7 +1,5 @@
 """One soak: seats the agents, plays until enough turns have been sent, and gathers the faults."""
 
-from __future__ import annotations
-
 import json
 import os
 import random

@@ -1,7 +1,5 @@
 """What a program and a person do to an agent. Each scene leaves it idle, with no draft."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable

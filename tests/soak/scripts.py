@@ -1,7 +1,5 @@
 """Prompts that tell the scripted model what to do, each with the ending that it must have."""
 
-from __future__ import annotations
-
 import math
 
 from tests.soak.seat import Seat

@@ -1,7 +1,5 @@
 """A place for one agent, which is launched again whenever it has been killed."""
 
-from __future__ import annotations
-
 import os
 import random
 import subprocess

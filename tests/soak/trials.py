@@ -1,7 +1,5 @@
 """What the soak did and what should come of it, noted apart from anything tmuxguard says."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The scripted model's log, followed as it grows and sorted by tag."""
 
-from __future__ import annotations
-
 import json
 import threading
 from collections import defaultdict

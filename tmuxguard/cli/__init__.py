@@ -1,7 +1,5 @@
 """The `tmuxguard` command. Results go to standard output, and progress to standard error."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import importlib
@@ -13,10 +11,10 @@ from typing import Any
 
 import click
 
-import tmuxguard
 from tmuxguard.cli.common import LOCAL, Options, example
 from tmuxguard.core.errors import GuardError, RefusedError
 from tmuxguard.core.text import printable
+from tmuxguard.version import VERSION
 
 # Each verb's module is imported only when it is used: start-up is most of a short command's time.
 VERBS = {
@@ -125,7 +123,7 @@ class Verbs(click.Group):
 @click.option("-S", "socket_path", type=click.Path(readable=False), help="The same, by its socket.")
 @click.option("--host", "hosts", multiple=True, metavar="HOST", help="Another machine, by ssh.")
 @click.option("--remote-program", metavar="COMMAND", help="How to run tmuxguard on HOST.")
-@click.version_option(tmuxguard.__version__, prog_name="tmuxguard")
+@click.version_option(VERSION, prog_name="tmuxguard")
 @click.pass_context
 def main(ctx: click.Context, /, **given: Any) -> None:
     """Send follow-ups to coding agents that live in tmux, and get exactly one true completion.

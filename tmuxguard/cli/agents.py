@@ -1,7 +1,5 @@
 """`start`, `answer`, `interrupt`, `stop` and `peek`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

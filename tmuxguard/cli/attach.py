@@ -1,7 +1,5 @@
 """`attach`."""
 
-from __future__ import annotations
-
 import os
 import sys
 

@@ -1,7 +1,5 @@
 """What `doctor` checks, and what to do about each finding."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -12,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-import tmuxguard
 from tmuxguard import providers
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.errors import GuardError, NotFoundError
@@ -23,6 +20,7 @@ from tmuxguard.process.bounded import run_bounded
 from tmuxguard.providers.base import Provider
 from tmuxguard.settings import load_settings
 from tmuxguard.tmux.link import tmux_version
+from tmuxguard.version import VERSION
 
 # Several agents on Node.js, all started at once, on a loaded machine.
 VERSION_WITHIN = 15.0
@@ -115,8 +113,8 @@ async def _daemon(guard: AsyncGuard, *, usable: bool) -> list[Check]:
     if info is None:
         return [found(Level.ABSENT, "not running, so no pane was checked")]
     says = f"pid {info.pid}, version {info.version}, log in {log}"
-    if info.version != tmuxguard.__version__:
-        advice = f"This is {tmuxguard.__version__}: run `tmuxguard daemon stop`. Agents outlive it"
+    if info.version != VERSION:
+        advice = f"This is {VERSION}: run `tmuxguard daemon stop`. Agents outlive it"
         return [found(Level.WARNING, says, advice), *panes]
     return [found(Level.OK, says if usable else f"{says}; no pane was checked"), *panes]
 

@@ -1,7 +1,5 @@
 """What the verbs share: options, input and output."""
 
-from __future__ import annotations
-
 import sys
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 

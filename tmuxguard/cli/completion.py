@@ -1,7 +1,5 @@
 """`completion`, and what Tab offers for each argument."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """`daemon status` and `daemon stop`."""
 
-from __future__ import annotations
-
 import time
 
 import click

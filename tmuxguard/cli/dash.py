@@ -1,7 +1,5 @@
 """`dash`."""
 
-from __future__ import annotations
-
 import os
 import sys
 

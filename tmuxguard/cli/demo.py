@@ -1,7 +1,5 @@
 """`demo`."""
 
-from __future__ import annotations
-
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

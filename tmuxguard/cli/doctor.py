@@ -1,7 +1,5 @@
 """`doctor`."""
 
-from __future__ import annotations
-
 import click
 
 from tmuxguard.cli.common import async_guards, emit, emit_json, example, json_option

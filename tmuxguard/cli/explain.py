@@ -1,7 +1,5 @@
 """`explain`."""
 
-from __future__ import annotations
-
 import click
 
 from tmuxguard.cli.common import emit, emit_json, example, guard, json_option

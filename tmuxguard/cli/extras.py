@@ -1,7 +1,5 @@
 """What `serve` and `mcp` share: each needs an extra, and stands in front of one machine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """`events` and `log`."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time

@@ -1,7 +1,5 @@
 """The table that `ls` shows to people."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """`ls`. Scripts poll `ls --json`, so that passes the daemon's rows on without decoding them."""
 
-from __future__ import annotations
-
 import os
 
 import click

@@ -1,7 +1,5 @@
 """`mcp`."""
 
-from __future__ import annotations
-
 import signal
 
 import click

@@ -1,7 +1,5 @@
 """`notify`: ready commands for the `notify` setting. An agent's words are only ever shown."""
 
-from __future__ import annotations
-
 import html
 import json
 import subprocess
@@ -33,7 +31,7 @@ def notify(places: tuple[str, ...]) -> None:
     """
     try:
         title, body = _describe(decode_event(json.loads(sys.stdin.buffer.read())))
-    except (ValueError, TypeError, LookupError, AttributeError):
+    except ValueError, TypeError, LookupError, AttributeError:
         raise RefusedError("standard input must hold one event, as `events` prints it") from None
     faults = []
     for place in places:

@@ -1,7 +1,5 @@
 """What a waiting command shows on standard error."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """`record` and `replay`."""
 
-from __future__ import annotations
-
 import signal
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`relay`, which `--host` runs on the other machine."""
 
-from __future__ import annotations
-
 import asyncio
 
 import click

@@ -1,7 +1,5 @@
 """Listings and dialogs, for people. Agents' text is never read as markup or escape codes."""
 
-from __future__ import annotations
-
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence

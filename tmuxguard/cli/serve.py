@@ -1,7 +1,5 @@
 """`serve`."""
 
-from __future__ import annotations
-
 import click
 
 from tmuxguard.cli.common import emit, example, note

@@ -1,7 +1,5 @@
 """A team of stand-in agents that work, ask and finish, for the demo's dashboard."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 from typing import NamedTuple

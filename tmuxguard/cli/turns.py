@@ -1,7 +1,5 @@
 """`send`, `run`, `wait` and `cancel`."""
 
-from __future__ import annotations
-
 import signal
 import time
 from collections.abc import Callable

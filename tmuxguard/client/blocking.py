@@ -1,7 +1,5 @@
 """The library without coroutines: each method is its namesake in `guard.py`, run to its end."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -15,7 +13,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-def _wrapping(
+def _wrapping[**P, T, U](
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]], wrap: Callable[[T], U]
 ) -> Callable[Concatenate[Any, P], U]:
     @functools.wraps(method)
@@ -25,17 +23,17 @@ def _wrapping(
     return call
 
 
-def _blocking(
+def _blocking[**P, T](
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
 ) -> Callable[Concatenate[Any, P], T]:
     return _wrapping(method, lambda result: result)
 
 
-def _iterating(
-    method: Callable[Concatenate[Any, P], AsyncGenerator[T, None]],
-) -> Callable[Concatenate[Any, P], Generator[T, None, None]]:
+def _iterating[**P, T](
+    method: Callable[Concatenate[Any, P], AsyncGenerator[T]],
+) -> Callable[Concatenate[Any, P], Generator[T]]:
     @functools.wraps(method)
-    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T]:
         items = method(self._inner, *args, **kwargs)
         try:
             while True:

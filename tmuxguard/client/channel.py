@@ -1,7 +1,5 @@
 """Requests to the daemon: starting it when none runs, and asking again when it goes away."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -46,7 +44,7 @@ class Channel:
         async with aclosing(exchange) as replies:
             return (await anext(replies))["result"]
 
-    async def stream(self, op: str, args: Callable[[], Json]) -> AsyncGenerator[Any, None]:
+    async def stream(self, op: str, args: Callable[[], Json]) -> AsyncGenerator[Any]:
         """`args` is asked again at each reconnection, and so can say where to resume."""
         async with aclosing(self._exchange(op, args, once=False, start=True)) as replies:
             async for reply in replies:
@@ -95,7 +93,7 @@ class Channel:
         once: bool,
         start: bool,
         within: float | None = None,
-    ) -> AsyncGenerator[Json, None]:
+    ) -> AsyncGenerator[Json]:
         tries = 0
         while tries < _TRIES:
             with closing(await self._connect(start=start)) as connection:
@@ -130,7 +128,7 @@ class Channel:
                 if self.instance.run.lstat().st_uid != os.getuid():
                     self.instance.prepare()  # refuses, and says why
                 return await self.transport.connect(path)
-            except (FileNotFoundError, NotADirectoryError, ConnectionError):
+            except FileNotFoundError, NotADirectoryError, ConnectionError:
                 if not start:
                     raise NotRunningError("the daemon is not running") from None
             except OSError as error:

@@ -1,7 +1,5 @@
 """Reports in words, for every front that a person reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

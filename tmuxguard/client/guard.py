@@ -1,7 +1,5 @@
 """The library, as coroutines. `blocking.py` gives the same names without them."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -18,10 +16,10 @@ from tmuxguard.core.text import clean_prompt, parse_duration
 from tmuxguard.core.values import Dialog, new_turn_id
 from tmuxguard.instance import Instance, user_server
 
-Duration = float | str
+type Duration = float | str
 """Seconds, or text such as "90s", "45m" or "2h"."""
-StrPath = str | os.PathLike[str]
-Progress = Callable[[AgentInfo], None]
+type StrPath = str | os.PathLike[str]
+type Progress = Callable[[AgentInfo], None]
 
 
 class AsyncGuard:
@@ -68,7 +66,7 @@ class AsyncGuard:
             rows = []
         return [decode(AgentInfo, row) for row in rows]
 
-    async def watch(self) -> AsyncGenerator[list[AgentInfo], None]:
+    async def watch(self) -> AsyncGenerator[list[AgentInfo]]:
         """The listing, now and whenever it changes."""
         known: dict[str, tuple[Json, AgentInfo]] = {}  # decoding is slow, and most rows stay
         async with aclosing(self.channel.stream("watch", dict)) as listings:
@@ -77,7 +75,7 @@ class AsyncGuard:
                 known = {r["id"]: same.get(r["id"]) or (r, decode(AgentInfo, r)) for r in rows}
                 yield [info for _, info in known.values()]
 
-    def branches(self) -> AsyncGenerator[dict[str, str], None]:
+    def branches(self) -> AsyncGenerator[dict[str, str]]:
         """The git branch of each agent's directory that has one, now and whenever they change."""
         return self.channel.stream("branches", dict)
 
@@ -186,15 +184,13 @@ class AsyncGuard:
         assert isinstance(event, Completion)
         return event
 
-    async def events(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Event, None]:
+    async def events(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Event]:
         """The journal's events after `since`. Across a restart, none is lost or repeated."""
         async with aclosing(self.event_records(since, follow=follow)) as records:
             async for record in records:
                 yield decode_event(record)
 
-    async def event_records(
-        self, since: int = 0, *, follow: bool = False
-    ) -> AsyncGenerator[Json, None]:
+    async def event_records(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Json]:
         """The same as plain dictionaries, which is several times quicker."""
 
         def args() -> Json:
@@ -219,7 +215,7 @@ class AsyncGuard:
         seen: Json = await self.channel.call("frame", agent=agent)
         return seen
 
-    async def recording(self, agent: str, recording: str) -> AsyncGenerator[Json, None]:
+    async def recording(self, agent: str, recording: str) -> AsyncGenerator[Json]:
         """What an agent's turn machine is told, for `record`. The caller names the recording."""
         args = {"agent": agent, "recording": recording}
         async with aclosing(self.channel.stream("recording", args.copy)) as entries:
@@ -315,7 +311,7 @@ class AsyncAgent:
         """The pane's screen. Unless `seen` is false, its last turn no longer asks for attention."""
         return str(await self._call("peek", agent=self._id, styled=styled, seen=seen))
 
-    def screens(self) -> AsyncGenerator[str, None]:
+    def screens(self) -> AsyncGenerator[str]:
         """The styled screen, now and as it changes, until the agent exits. Marks nothing seen."""
         return self._guard.channel.stream("screens", lambda: {"agent": self._id})
 

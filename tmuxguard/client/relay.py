@@ -1,7 +1,5 @@
 """The far end of an ssh connection: passes requests to this machine's daemon, as a local client."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os
@@ -32,7 +30,7 @@ async def serve() -> None:
                 answering = tasks.create_task(_answer(line, idle))
             answering.cancel()
             beating.cancel()
-    except* (ConnectionError, TimeoutError):
+    except* ConnectionError, TimeoutError:
         pass
 
 

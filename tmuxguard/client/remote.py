@@ -1,7 +1,5 @@
 """Requests to the daemon on another machine, asked again when the connection drops."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -59,7 +57,7 @@ class RemoteChannel(Channel):
         once: bool,
         start: bool,
         within: float | None = None,
-    ) -> AsyncGenerator[Json, None]:
+    ) -> AsyncGenerator[Json]:
         # The wait that follows a send is as much under way as one that has been asked for.
         asked = int(op == "wait" and self._reached)
         lost_at, pause = None, _FIRST_PAUSE

@@ -1,7 +1,5 @@
 """A throwaway instance, for the demo and for tests."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import tempfile

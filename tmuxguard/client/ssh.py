@@ -1,7 +1,5 @@
 """Connections to another machine's relay, each a run of the user's own `ssh`."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -4,8 +4,6 @@ The client is written once, as coroutines. Over `Blocking` they never suspend, s
 them to their end with no loop, and without importing asyncio, which takes longer than most calls.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import socket
@@ -69,7 +67,7 @@ class Blocking:
         time.sleep(seconds)  # noqa: ASYNC251
 
 
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def finish[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that awaits only `Blocking`."""
     try:
         coroutine.send(None)
@@ -118,7 +116,7 @@ class Awaiting:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         (loop.add_writer if writing else loop.add_reader)(sock, ready.set)
         try:
-            async with asyncio.timeout(timeout):  # Python 3.11's wait_for can drop a cancellation
+            async with asyncio.timeout(timeout):
                 await ready.wait()
         except TimeoutError:
             pass

@@ -1,7 +1,5 @@
 """The tmux command that takes a person to an agent's pane."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess
@@ -52,5 +50,5 @@ def _prefix(server: str) -> str:
     ask = ["tmux", "-N", "-S", server, "display-message", "-p", "#{prefix}"]
     try:
         return subprocess.run(ask, capture_output=True, text=True, timeout=1).stdout.strip()
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return ""

@@ -1,7 +1,5 @@
 """The time of one step, and the timers that the step leaves."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

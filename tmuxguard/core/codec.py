@@ -1,16 +1,13 @@
 """Dataclasses to JSON and back, for the socket, the journal and recordings."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from enum import Enum
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
-Json = dict[str, Any]
-T = TypeVar("T")
+type Json = dict[str, Any]
 
 
 def dumps(value: object) -> str:
@@ -22,7 +19,7 @@ def fields_of(value: Any) -> Json:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def decode(kind: type[T], data: Any) -> T:
+def decode[T](kind: type[T], data: Any) -> T:
     """Rebuild a dataclass from parsed JSON. Keys that it does not know are passed over."""
     return cast(T, _decode(kind, data))
 

@@ -1,7 +1,5 @@
 """One agent's queue, and the rules for when its head may be typed. People come first."""
 
-from __future__ import annotations
-
 from collections import deque
 
 from tmuxguard.core.clock import Clock

@@ -1,7 +1,5 @@
 """Turns what the screen shows of dialogs into dialogs with an identity, and reads answers."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import replace
 

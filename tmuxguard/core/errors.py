@@ -1,11 +1,6 @@
 """Errors that reach users. Each says what happened, and carries its exit code."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from tmuxguard.core.events import Blocked
+lazy from tmuxguard.core.events import Blocked
 
 
 class GuardError(Exception):

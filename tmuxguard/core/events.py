@@ -1,7 +1,5 @@
 """What the journal holds and every client receives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tmuxguard.core.codec import Json, decode

@@ -9,8 +9,6 @@ paste. Our prompt then waits in `typed` until the transcript shows it.
 A turn leaves the foreground only through `_finish`, and only `_report` emits a completion.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 

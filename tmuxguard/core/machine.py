@@ -5,8 +5,6 @@ ledger, and then runs the same rules, in the same order, on all that is known. A
 as it leaves the queue, so never twice.
 """
 
-from __future__ import annotations
-
 import math
 
 from tmuxguard.core.clock import Clock

@@ -1,7 +1,5 @@
 """Snapshots that the daemon gives to its clients."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tmuxguard.core.events import Completion

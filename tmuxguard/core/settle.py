@@ -4,8 +4,6 @@ A turn that was seen to start completes when two looks show an idle composer and
 not say that it runs. The better the witnesses that confirm the end, the closer the two looks.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

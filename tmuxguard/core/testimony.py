@@ -1,7 +1,5 @@
 """What the screen and the signal of one pane say now, and since when."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from tmuxguard.core.clock import Clock

@@ -1,7 +1,5 @@
 """Rules for users' text: what may be sent, how prompts are compared, how durations are written."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 
@@ -12,11 +10,10 @@ MAX_PROMPT_BYTES = 1 << 20
 # ESC can end a bracketed paste early, and Ctrl-C and its kin act even inside one.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
-# Beside category Cf: the rest of Unicode's default-ignorable code points, two more fillers, and
-# the format characters that are newer than Python 3.11.
+# Beside category Cf: the rest of Unicode's default-ignorable code points, and two more fillers.
 _IGNORABLE = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8"
-    r"\U000e0000-\U000e0fff\U0001107f\U00016fe4\U00013439-\U0001343f]"
+    r"\U000e0000-\U000e0fff\U0001107f\U00016fe4]"
 )
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400

@@ -1,7 +1,5 @@
 """One turn, retained or headless: what is known of it, its bounds, and its completion."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The words that every layer shares."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from enum import StrEnum

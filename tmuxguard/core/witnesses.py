@@ -1,7 +1,5 @@
 """What the three witnesses can say: the screen's verdict, the signal, the transcript's marks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import StrEnum
 

@@ -4,8 +4,6 @@ Standard output then closes, after a line that says why if no daemon could start
 start at once, the one that gets the lock serves.
 """
 
-from __future__ import annotations
-
 import fcntl
 import logging
 import logging.handlers
@@ -15,9 +13,11 @@ import socket
 import sys
 import time
 from contextlib import suppress
+lazy import asyncio
 
 from tmuxguard.core.errors import GuardError, UnavailableError
 from tmuxguard.instance import Instance
+lazy from tmuxguard.daemon.main import serve
 
 _LAST_DAEMON_LEAVES_WITHIN = 30.0
 _LOG_BYTES = 1 << 20
@@ -40,10 +40,6 @@ def _take_lock(instance: Instance) -> bool:
 
 
 def _run(instance: Instance) -> None:
-    import asyncio
-
-    from tmuxguard.daemon.main import serve
-
     def ready() -> None:
         quiet = os.open(os.devnull, os.O_WRONLY)
         os.dup2(quiet, 1)

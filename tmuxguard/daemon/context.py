@@ -1,7 +1,5 @@
 """What everything in the daemon shares."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
@@ -13,8 +11,8 @@ from tmuxguard.core.events import Completion
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Status
-from tmuxguard.daemon.filewatch import FileWatch
-from tmuxguard.daemon.journal import AgentRecord, Journal
+from tmuxguard.daemon.conversations.filewatch import FileWatch
+from tmuxguard.daemon.journal.store import AgentRecord, Journal
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.instance import Instance
 from tmuxguard.settings import Settings

@@ -1,7 +1,5 @@
 """The daemon's life: open the journal, take up what the last one left, serve, and leave."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os
@@ -11,12 +9,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from tmuxguard.core.errors import GuardError
+from tmuxguard.daemon.agents.fleet import Fleet
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.fleet import Fleet
-from tmuxguard.daemon.journal import Journal
+from tmuxguard.daemon.journal.store import Journal
 from tmuxguard.daemon.notifier import Notifier
+from tmuxguard.daemon.operations.server import MAX_REQUEST_BYTES, Service
 from tmuxguard.daemon.pulse import Pulse
-from tmuxguard.daemon.server import MAX_REQUEST_BYTES, Service
 from tmuxguard.instance import Instance
 from tmuxguard.settings import load_settings
 from tmuxguard.tmux import own

@@ -1,8 +1,6 @@
 """Runs the user's `notify` command. It reads the journal as any subscriber does, and so holds up
 nothing."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging

@@ -1,13 +1,8 @@
 """Waking tasks: all that wait for news, or one that also has a deadline."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Pulse:
@@ -26,7 +21,7 @@ class Pulse:
         self._event = self._event or asyncio.Event()
         return self._event
 
-    async def until(self, check: Callable[[], T | None]) -> T:
+    async def until[T](self, check: Callable[[], T | None]) -> T:
         while not (value := check()):
             await self.next().wait()
         return value

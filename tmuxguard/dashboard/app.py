@@ -1,7 +1,5 @@
 """The dashboard's one screen, and what its keys do."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Sequence
 from typing import Any, ClassVar
 

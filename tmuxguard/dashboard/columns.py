@@ -1,7 +1,5 @@
 """The table's columns: what each shows, and how they share the width."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import PurePath
 

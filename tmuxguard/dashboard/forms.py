@@ -1,7 +1,5 @@
 """The boxes that keys open. Each acts on the agent that was selected when it opened."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Sequence
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The states that an agent has lately been in, and the strip that shows them."""
 
-from __future__ import annotations
-
 from collections import deque
 
 from tmuxguard.core.values import State

@@ -1,7 +1,5 @@
 """What the dashboard knows of one machine, kept current by that machine's daemon."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Widgets that hold ready-made lines, and repaint only those that change."""
 
-from __future__ import annotations
-
 from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip

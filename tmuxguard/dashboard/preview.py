@@ -1,7 +1,5 @@
 """The selected agent's pane, live and in colour, fitted to a smaller space than its own."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from contextlib import aclosing, suppress

@@ -1,7 +1,5 @@
 """Runs the dashboard on the terminal, and gives the terminal back however it ends."""
 
-from __future__ import annotations
-
 import asyncio
 import io
 import signal

@@ -1,7 +1,5 @@
 """The list of agents. Only the rows in view are worked out, and only changed ones are drawn."""
 
-from __future__ import annotations
-
 import time
 
 from textual import events

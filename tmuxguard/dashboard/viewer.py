@@ -1,7 +1,5 @@
 """Takes the person to a pane and back."""
 
-from __future__ import annotations
-
 import asyncio
 import tempfile
 from contextlib import ExitStack

@@ -4,8 +4,6 @@ Only the terminal's own sixteen colours are used, so they suit its background, l
 every colour repeats what a word or a shape already says.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

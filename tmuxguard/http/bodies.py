@@ -1,7 +1,5 @@
 """What requests and responses carry, beyond the core's own events and reports."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Literal
 

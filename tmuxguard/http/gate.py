@@ -1,7 +1,5 @@
 """What stands before every route: the token, the limit on size, and the client's presence."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """What the OpenAPI document needs beyond what the framework reads off the routes."""
 
-from __future__ import annotations
-
 from dataclasses import is_dataclass
 
 from pydantic import TypeAdapter

@@ -1,7 +1,5 @@
 """Every error, as a status and a `Problem`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

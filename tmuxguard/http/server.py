@@ -1,7 +1,5 @@
 """Puts the routes behind the gate, on a loopback port."""
 
-from __future__ import annotations
-
 import os
 import socket
 from functools import cache
@@ -9,7 +7,6 @@ from functools import cache
 import uvicorn
 from fastapi import FastAPI
 
-import tmuxguard
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.errors import UnavailableError
 from tmuxguard.http import openapi
@@ -18,6 +15,7 @@ from tmuxguard.http.gate import Gate
 from tmuxguard.http.problems import HANDLERS
 from tmuxguard.http.routes import router
 from tmuxguard.http.token import Token
+from tmuxguard.version import SUMMARY, VERSION
 
 HOST = "127.0.0.1"
 
@@ -51,8 +49,8 @@ def run(guard: AsyncGuard, token: Token, listener: socket.socket) -> None:
 def _application(guard: AsyncGuard) -> FastAPI:
     app = FastAPI(
         title="tmuxguard",
-        summary=tmuxguard.__doc__,
-        version=tmuxguard.__version__,
+        summary=SUMMARY,
+        version=VERSION,
         openapi_url=None,
         exception_handlers=HANDLERS,
         redirect_slashes=False,

@@ -3,8 +3,6 @@
 Not the framework's own stream, which logs a traceback when its client leaves in mid-flow.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
@@ -19,11 +17,11 @@ from tmuxguard.http.problems import problem_of
 # Lets a client tell a quiet journal from a dead tunnel.
 _PING_EVERY = 15.0
 
-_Write = Callable[[bytes], Awaitable[None]]
+type _Write = Callable[[bytes], Awaitable[None]]
 
 
 class EventStream(EventSourceResponse):
-    def __init__(self, records: AsyncGenerator[Json, None]) -> None:
+    def __init__(self, records: AsyncGenerator[Json]) -> None:
         super().__init__((), headers={"Cache-Control": "no-cache"})
         self._records = records
 

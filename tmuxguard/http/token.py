@@ -1,7 +1,5 @@
 """The bearer token. Whoever holds it can have an agent run commands as the user."""
 
-from __future__ import annotations
-
 import hmac
 import os
 import re

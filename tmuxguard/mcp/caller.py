@@ -4,8 +4,6 @@ A process is known by marks: its pid, and its agent's id. The caller has those o
 While it waits it leaves a note in the instance's private folder, for other agents' servers to read.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import tempfile

@@ -1,7 +1,5 @@
 """What the tools return: small enough for a model's context, and saying what to do next."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """Offers the tools that the user allows, and sees that every call ends in an answer."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Collection
@@ -12,10 +10,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.mcpserver.tools import Tool
 from mcp.types import CallToolResult, ToolAnnotations
 
-import tmuxguard
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.errors import GuardError
 from tmuxguard.mcp.tools import Tools
+from tmuxguard.version import VERSION
 
 # Past the longest wait and the client's grace for the daemon, and short of MCP clients' 60 s.
 CALL_LIMIT = 55.0
@@ -42,7 +40,7 @@ def build_server(guard: AsyncGuard, *, allow_answer: bool, allow_args: bool) -> 
     return MCPServer(
         "tmuxguard",
         instructions=_INSTRUCTIONS,
-        version=tmuxguard.__version__,
+        version=VERSION,
         tools=offered,
         log_level="WARNING",
     )

@@ -1,7 +1,5 @@
 """Runs someone else's short command, which may hang, flood its output or never read its input."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

@@ -1,7 +1,5 @@
 """One process, told by its pid and start time from any that gets the pid later."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import subprocess
@@ -68,7 +66,7 @@ class Process:
                 return [stat[0], stat[2], stat[5], stat[4]]
             ps = ["ps", "-o", "state=,pgid=,tpgid=,tty=", "-p", str(self.pid)]
             return subprocess.check_output(ps).split()
-        except (OSError, IndexError, subprocess.CalledProcessError):
+        except OSError, IndexError, subprocess.CalledProcessError:
             return [b"Z", b"", b"", b""]
 
     def open_files(self) -> list[Path]:
@@ -85,7 +83,7 @@ class Process:
         """Call back the moment that it exits. Only Linux can: see `announces_exit`."""
         try:
             fd = os.pidfd_open(self.pid)
-        except (AttributeError, OSError):
+        except AttributeError, OSError:
             yield
             return
         loop = asyncio.get_running_loop()

@@ -11,8 +11,6 @@ on it starts the ladder that follows a turn, and its end, however the daemon wen
 One runs for each agent, so it imports as little as it can until there is something to end.
 """
 
-from __future__ import annotations
-
 import ctypes
 import json
 import os
@@ -22,14 +20,12 @@ import socket
 import sys
 import time
 from contextlib import suppress
+lazy from typing import Any
+
+lazy import psutil
 
 from tmuxguard.process.ladder import AFTER_TURN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from tmuxguard.process.tree import Tree
+lazy from tmuxguard.process.tree import Tree
 
 MARK = "TMUXGUARD_AGENT"
 """The variable that holds the agent's id, for all that it starts to inherit."""
@@ -75,10 +71,6 @@ class Keeper:
     @property
     def tree(self) -> Tree:
         if self._tree is None:
-            import psutil
-
-            from tmuxguard.process.tree import Tree
-
             inherited = {} if self._adopts else {MARK: self._orders["env"][MARK]}
             self._tree = Tree(psutil.Process(), self._orders["shared"], inherited)
         return self._tree

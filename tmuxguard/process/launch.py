@@ -1,7 +1,5 @@
 """The daemon's side of a keeper."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import secrets
@@ -10,12 +8,9 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.core.errors import RefusedError
-
-T = TypeVar("T")
 
 _CALLS_WITHIN = 20.0
 
@@ -60,7 +55,7 @@ class KeeperLine:
         self._writer.close()
 
 
-async def launch(
+async def launch[T](
     orders: Orders, folder: Path, spawn: Callable[[list[str]], Awaitable[T]]
 ) -> tuple[T, KeeperLine]:
     """Have `spawn` run a keeper's command line, and give that keeper its orders."""

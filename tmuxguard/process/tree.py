@@ -5,8 +5,6 @@ Linux, every orphan stays a descendant. Elsewhere orphans are known only by what
 their environment, or from having been seen earlier.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import signal
@@ -75,7 +73,7 @@ class Tree:
         try:
             inherits = self._inherited and self._inherited.items() <= process.environ().items()
             return bool(inherits) and self._eligible(process)
-        except (psutil.Error, OSError):
+        except psutil.Error, OSError:
             return False
 
     def _is_shared(self, process: psutil.Process) -> bool:

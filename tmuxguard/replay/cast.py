@@ -5,8 +5,6 @@
 [0.01, "t", ENTRY]      an entry, as JSON in a string. A look's text is the last FRAME
 """
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator
@@ -14,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tmuxguard
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.replay.entries import Entry, Frame, Start, Step, decode_entry, encode_entry
+from tmuxguard.version import VERSION
 
 FORMAT = 1
 """Raised by any change that an earlier tmuxguard would misread."""
@@ -42,7 +40,7 @@ class CastWriter:
             "height": start.rows,
             "timestamp": int(start.time),
             "title": f"{start.agent} ({start.provider})",
-            "tmuxguard": {"format": FORMAT, "version": tmuxguard.__version__},
+            "tmuxguard": {"format": FORMAT, "version": VERSION},
         }
         return dumps(header) + "\n"
 
@@ -115,7 +113,7 @@ def _text_of(drawn: str) -> str:
 def _parse(line: str) -> Any:
     try:
         return json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
 
 

@@ -1,7 +1,5 @@
 """What a recording is made of. Times are the daemon's monotonic clock, to the last digit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import get_args
 
@@ -78,7 +76,7 @@ class Finish:
     at: float
 
 
-Entry = Start | Step | Finish
+type Entry = Start | Step | Finish
 
 _ENTRIES: dict[str, type[Entry]] = {kind.__name__: kind for kind in (Start, Step, Finish)}
 _INPUTS: dict[str, type[Input]] = {kind.__name__: kind for kind in get_args(Input)}

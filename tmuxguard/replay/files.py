@@ -1,7 +1,5 @@
 """Reading the files that users bring, and writing files that hold a screen's text."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import stat

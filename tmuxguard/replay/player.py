@@ -1,7 +1,5 @@
 """Runs a recording through today's classifier and turn machine, in virtual time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Saved screens: `capture-pane` output, with an optional `.json` sidecar beside it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

@@ -4,8 +4,6 @@ No field is named here. The state is laid over a new machine, so a field that ha
 keeps its first value, and one that has since gone is passed over.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import sys

@@ -1,7 +1,5 @@
 """Saves what the daemon observes of an agent: a recording, or one screen."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable
 from contextlib import closing, suppress

@@ -5,8 +5,6 @@ misreads colon parameters and underline colours. So pyte parses and tracks the s
 `_Runs` collects the text in place of pyte's grid of cells, which is also several times quicker.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
@@ -27,7 +25,7 @@ _NOISE = re.compile(
 _FAINT = 5  # pyte's blink attribute, which holds faint here
 _TAB = 8
 
-_Pen = tuple[Char, int]
+type _Pen = tuple[Char, int]
 """The style and character set in force. tmux lets both run on from one row to the next."""
 
 

@@ -1,7 +1,5 @@
 """Dialogs by shape: a list of options with a selection mark, under the text that asks."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What one capture shows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Shapes that many agents draw: rules, the text of a composer, the conversation above it."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 import zlib

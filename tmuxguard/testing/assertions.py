@@ -1,7 +1,5 @@
 """Assertions on saved screens and recordings. They need no tmux, daemon or agent."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -7,8 +7,6 @@
 None of them runs the agent.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping

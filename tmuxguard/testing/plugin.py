@@ -1,7 +1,5 @@
 """The pytest plugin. Every pytest run loads it, so the fixtures import what they need."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING

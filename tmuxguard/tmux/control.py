@@ -6,8 +6,6 @@ a reply early. A request that captures therefore first prints a secret token and
 The reply after that one is then taken by count, whatever its lines look like.
 """
 
-from __future__ import annotations
-
 import codecs
 from typing import NamedTuple
 
@@ -34,7 +32,7 @@ class Exit(NamedTuple):
     reason: str
 
 
-Message = Output | Reply | Paused | Exit
+type Message = Output | Reply | Paused | Exit
 
 
 class ControlParser:

@@ -1,7 +1,5 @@
 """The control-mode link: one long-lived client, with captures on the same connection."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import time

@@ -1,7 +1,5 @@
 """What both links to a tmux server offer: commands, and each pane's output."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import subprocess

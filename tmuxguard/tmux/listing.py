@@ -1,7 +1,5 @@
 """The one narrow listing that finds new and dead panes, and the panes that a target names."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -4,18 +4,16 @@ In this layout control mode is safe, so the server loads no configuration and bi
 could change it.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+# Slower to import than the rest of the daemon, and not needed for adopted panes.
+lazy import libtmux
+lazy from libtmux.exc import LibTmuxException
 
 from tmuxguard.tmux.link import Link, TmuxError
 from tmuxguard.tmux.syntax import command, literal
-
-if TYPE_CHECKING:
-    import libtmux
 
 SESSION = "tmuxguard"
 ANCHOR = "%0"
@@ -40,15 +38,11 @@ _KEYS = {"d": "detach-client", "[": "copy-mode", "C-b": "send-prefix"}
 
 
 def _server(socket: Path) -> libtmux.Server:
-    import libtmux  # slower to import than the rest of the daemon, and not needed for adopted panes
-
     return libtmux.Server(socket_path=socket, config_file=os.devnull)
 
 
 def ensure_server(socket: Path) -> None:
     """Start the server unless it runs. This blocks."""
-    from libtmux.exc import LibTmuxException
-
     server = _server(socket)
     try:
         if server.has_session(SESSION):

@@ -1,7 +1,5 @@
 """One pane: captures, and typing that tmux itself refuses unless the pane is as we saw it."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -48,7 +46,7 @@ class Pane:
             _, about, title = lines[at].split(self.link.token, 2)
             *numbers, program = about[1:].split(" ", 8)
             height, pid, width, x, y, visible, in_mode, input_off = map(int, numbers)
-        except (StopIteration, ValueError):
+        except StopIteration, ValueError:
             raise TmuxError(f"tmux said nothing readable of pane {self.id}") from None
         if pid != self.root_pid:
             raise TmuxError(f"pane {self.id} now runs another program")

@@ -3,8 +3,6 @@
 With a control client attached, two panes that end together can crash tmux, so none is.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shlex

@@ -1,7 +1,5 @@
 """tmux's command language. Text goes in as an argument, and stays text."""
 
-from __future__ import annotations
-
 _ESCAPES = {code: f"\\{code:03o}" for code in (*range(0x20), 0x7F)}
 _ESCAPES |= {ord(character): "\\" + character for character in '"\\$~'}
 

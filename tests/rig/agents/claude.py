@@ -1,7 +1,5 @@
 """Claude Code, configured to open at its composer and talk to the scripted model."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The Anthropic Messages API."""
 
-from __future__ import annotations
-
 import json
 import re
 import uuid

@@ -1,7 +1,5 @@
 """OpenAI chat completions, streamed: what Pi and OpenCode speak to a custom provider."""
 
-from __future__ import annotations
-
 import json
 import uuid
 from collections.abc import AsyncIterator

@@ -1,7 +1,5 @@
 """The Gemini API, as Gemini CLI speaks it: turns are streamed, side requests are not."""
 
-from __future__ import annotations
-
 import json
 from typing import TYPE_CHECKING, Any
 

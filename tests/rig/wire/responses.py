@@ -1,7 +1,5 @@
 """The OpenAI Responses API, streamed, as Codex speaks it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Answers a dialog for the user, looking again before every key."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 
@@ -10,7 +8,7 @@ from tmuxguard.core.errors import RefusedError, UnsettledError
 from tmuxguard.core.messages import Answered
 from tmuxguard.core.text import clean_prompt
 from tmuxguard.core.values import Dialog
-from tmuxguard.daemon.supervisor import KEY_GAP, Supervisor
+from tmuxguard.daemon.agents.supervisor import KEY_GAP, Supervisor
 from tmuxguard.tmux.pane import Capture
 
 # A dialog ignores keys for up to 150 ms after it is drawn.

@@ -4,8 +4,6 @@ What one step of a turn machine yields is one transaction, so a turn's end and i
 fall together. What cannot be written (a full disk) is kept, in order, and tried again.
 """
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import time

@@ -1,14 +1,12 @@
 """Keeps the panes of one provider from being tied to each other's transcripts."""
 
-from __future__ import annotations
-
 import time
 from typing import TYPE_CHECKING
 
 from tmuxguard.core.values import Hold
 
 if TYPE_CHECKING:
-    from tmuxguard.daemon.supervisor import Supervisor
+    from tmuxguard.daemon.agents.supervisor import Supervisor
 
 # How long a prompt that is not yet tied to a transcript keeps the same text from other panes.
 _TIES_WITHIN = 3.0

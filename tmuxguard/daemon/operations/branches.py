@@ -1,7 +1,5 @@
 """The git branch of each agent's directory. Only the daemon is sure to be on the same machine."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Tells hung from slow: what each witness says and since when, and what the processes are doing."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 
@@ -12,9 +10,9 @@ from tmuxguard.core.reports import Explanation, ProcessInfo, Statement
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity
+from tmuxguard.daemon.agents.headless import Run
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.daemon.context import Worker
-from tmuxguard.daemon.headless import Run
-from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.process.identity import ProcessTable, argv_of
 
 _COMMAND_CHARACTERS = 100

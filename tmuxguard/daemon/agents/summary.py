@@ -1,7 +1,5 @@
 """A retained agent's row in the listing."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from tmuxguard.core.ledger import reported_id
@@ -9,7 +7,7 @@ from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
 from tmuxguard.core.values import ProcessState, State
 
 if TYPE_CHECKING:
-    from tmuxguard.daemon.supervisor import Supervisor
+    from tmuxguard.daemon.agents.supervisor import Supervisor
 
 
 def describe(agent: Supervisor) -> AgentInfo:

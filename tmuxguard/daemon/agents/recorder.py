@@ -1,7 +1,5 @@
 """Taps one agent's turn machine for `record`. Nothing that befalls it reaches the agent."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import math
@@ -15,8 +13,8 @@ from tmuxguard.core.errors import RefusedError, UnavailableError
 from tmuxguard.core.messages import Gone, Input
 from tmuxguard.core.testimony import Look
 from tmuxguard.core.values import Hold
-from tmuxguard.daemon.journal import wall_clock
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.daemon.journal.store import wall_clock
 from tmuxguard.replay.entries import Entry, Finish, Frame, Start, Step, encode_entry
 from tmuxguard.replay.snapshot import take_snapshot
 

@@ -1,7 +1,5 @@
 """Watches one tmux server: finds its agents, and notices when their panes go."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import socket
@@ -11,9 +9,9 @@ from pathlib import Path
 
 from tmuxguard.core.events import AgentFound
 from tmuxguard.core.values import Hold
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal import AgentRecord
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.journal.store import AgentRecord
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
 from tmuxguard.providers import all_providers
 from tmuxguard.providers.base import Provider

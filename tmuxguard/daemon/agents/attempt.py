@@ -1,7 +1,5 @@
 """One launch of a headless agent: its keeper, its three pipes and its exit."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import signal

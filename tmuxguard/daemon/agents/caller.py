@@ -1,7 +1,5 @@
 """Who is asking: their tmux server and their settings, and how to launch an agent as them."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Starts an agent on tmuxguard's own server."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import subprocess
@@ -13,10 +11,10 @@ from dataclasses import replace
 from tmuxguard.core.errors import RefusedError, StartError, WaitTimeoutError
 from tmuxguard.core.text import format_duration
 from tmuxguard.core.values import Dialog, DialogKind, State
-from tmuxguard.daemon.answering import answer
-from tmuxguard.daemon.caller import Place
-from tmuxguard.daemon.discovery import Server, new_agent_id, recognise
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.agents.answering import answer
+from tmuxguard.daemon.agents.caller import Place
+from tmuxguard.daemon.agents.discovery import Server, new_agent_id, recognise
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
 from tmuxguard.process.launch import LaunchError, Orders, launch
 from tmuxguard.providers.base import Provider

@@ -2,8 +2,6 @@
 mark, the process's exit and the ceiling. Never on end of file, which a child can put off for ever.
 """
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +12,9 @@ from tmuxguard.core.reports import EXCERPT, AgentInfo, ForegroundTurn
 from tmuxguard.core.turn import Outcome, Turn
 from tmuxguard.core.values import Phase, ProcessState, State, Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Prompt
-from tmuxguard.daemon.attempt import Attempt
+from tmuxguard.daemon.agents.attempt import Attempt
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal import AgentRecord, wall_clock
+from tmuxguard.daemon.journal.store import AgentRecord, wall_clock
 from tmuxguard.daemon.pulse import Alarm
 from tmuxguard.process.identity import Process
 from tmuxguard.process.launch import LaunchError, Orders

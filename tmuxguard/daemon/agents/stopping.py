@@ -1,7 +1,5 @@
 """Stops a retained agent: its turn, then its whole tree. A user's shell and pane stay."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from contextlib import suppress
@@ -11,7 +9,7 @@ import psutil
 from tmuxguard.core.errors import RefusedError, UnsettledError
 from tmuxguard.core.messages import Closing
 from tmuxguard.core.values import Phase, Status
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.process.identity import Process
 from tmuxguard.process.keeper import MARK
 from tmuxguard.process.tree import Tree

@@ -1,7 +1,5 @@
 """Every agent that the daemon watches, on every server, and how users' words pick one."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
@@ -9,12 +7,12 @@ from contextlib import suppress
 
 from tmuxguard.core.errors import GuardError, NotFoundError, RefusedError
 from tmuxguard.core.values import State
-from tmuxguard.daemon import headless
+from tmuxguard.daemon.agents import headless
+from tmuxguard.daemon.agents.discovery import Server
+from tmuxguard.daemon.agents.starting import Starter
+from tmuxguard.daemon.agents.stopping import close_pane, tree_of
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.daemon.context import Context, Worker
-from tmuxguard.daemon.discovery import Server
-from tmuxguard.daemon.starting import Starter
-from tmuxguard.daemon.stopping import close_pane, tree_of
-from tmuxguard.daemon.supervisor import Supervisor
 from tmuxguard.process.identity import Process
 from tmuxguard.providers import all_providers
 from tmuxguard.providers.base import Unknown

@@ -1,7 +1,5 @@
 """One retained agent's supervisor: feeds its turn machine, and does what the machine says."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math
@@ -20,12 +18,12 @@ from tmuxguard.core.testimony import Look
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
-from tmuxguard.daemon import peers
+from tmuxguard.daemon.agents import peers
+from tmuxguard.daemon.agents.observer import Observer
+from tmuxguard.daemon.agents.summary import describe
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal import AgentRecord, monotonic, wall_clock
-from tmuxguard.daemon.observer import Observer
+from tmuxguard.daemon.journal.store import AgentRecord, monotonic, wall_clock
 from tmuxguard.daemon.pulse import Alarm, Pulse
-from tmuxguard.daemon.summary import describe
 from tmuxguard.process.identity import Process
 from tmuxguard.providers.base import ENTER, Provider
 from tmuxguard.providers.transcript import Search

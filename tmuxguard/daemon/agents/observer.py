@@ -1,7 +1,5 @@
 """When to capture a pane, and to read its agent's files. An idle, silent pane needs neither."""
 
-from __future__ import annotations
-
 import math
 
 from tmuxguard.core.machine import TurnMachine

@@ -1,7 +1,5 @@
 """The one set of operations, on which every front is built. Each public method is a request."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re
@@ -11,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import tmuxguard
 from tmuxguard.core.codec import Json, decode
 from tmuxguard.core.errors import NotFoundError, RefusedError, WaitTimeoutError
 from tmuxguard.core.events import Completion, Event, TurnQueued
@@ -21,16 +18,18 @@ from tmuxguard.core.testimony import STARTUP
 from tmuxguard.core.text import clean_prompt, refusal
 from tmuxguard.core.turn import Bounds, Turn
 from tmuxguard.core.values import Dialog, Origin, Phase, Status
-from tmuxguard.daemon import answering, branches, explain, preview, starting, stopping
-from tmuxguard.daemon.caller import Caller, Place
+from tmuxguard.daemon.agents import answering, explain, preview, starting, stopping
+from tmuxguard.daemon.agents.caller import Caller, Place
+from tmuxguard.daemon.agents.discovery import new_agent_id
+from tmuxguard.daemon.agents.fleet import Fleet
+from tmuxguard.daemon.agents.headless import Run
+from tmuxguard.daemon.agents.recorder import Recorder, current_frame, finish_recording
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.daemon.context import Worker
-from tmuxguard.daemon.discovery import new_agent_id
-from tmuxguard.daemon.fleet import Fleet
-from tmuxguard.daemon.headless import Run
-from tmuxguard.daemon.journal import AgentRecord
-from tmuxguard.daemon.recorder import Recorder, current_frame, finish_recording
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.journal.store import AgentRecord
+from tmuxguard.daemon.operations import branches
 from tmuxguard.providers import get_provider
+from tmuxguard.version import VERSION
 
 _TURN_ID = re.compile(r"t-[0-9a-f]{12}")
 _BEGAN = time.time()
@@ -50,9 +49,7 @@ class Operations:
 
     async def status(self) -> DaemonInfo:
         home, agents = str(self._context.instance.home), len(self._fleet.workers)
-        return DaemonInfo(
-            os.getpid(), tmuxguard.__version__, _BEGAN, home, agents, self._journal.seq
-        )
+        return DaemonInfo(os.getpid(), VERSION, _BEGAN, home, agents, self._journal.seq)
 
     # Agents
 

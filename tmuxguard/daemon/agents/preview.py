@@ -1,13 +1,11 @@
 """A pane's screen for those who only watch. The turn machine hears nothing of these captures."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from tmuxguard.daemon.observer import QUIET
-from tmuxguard.daemon.supervisor import Supervisor
+from tmuxguard.daemon.agents.observer import QUIET
+from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.screen import Screen
 from tmuxguard.tmux.link import TmuxError
 

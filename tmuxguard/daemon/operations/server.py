@@ -6,8 +6,6 @@
 ← {"restarting": true}               instead of all that: nothing was done, so ask again
 """
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import json
@@ -18,9 +16,9 @@ from contextlib import aclosing, suppress
 
 from tmuxguard.core import errors
 from tmuxguard.core.codec import Json, dumps
-from tmuxguard.daemon.caller import Caller
-from tmuxguard.daemon.fleet import Fleet
-from tmuxguard.daemon.operations import Encoded, Operations
+from tmuxguard.daemon.agents.caller import Caller
+from tmuxguard.daemon.agents.fleet import Fleet
+from tmuxguard.daemon.operations.handlers import Encoded, Operations
 from tmuxguard.instance import installation
 from tmuxguard.settings import Settings, load_settings
 

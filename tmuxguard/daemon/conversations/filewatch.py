@@ -3,8 +3,6 @@
 It runs only while there is such an agent. At rest, a new turn shows as output in the pane.
 """
 
-from __future__ import annotations
-
 import asyncio
 import importlib
 import logging

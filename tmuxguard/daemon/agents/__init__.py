@@ -1,0 +1,1 @@
+"""The agents that the daemon watches: finding, starting, observing, typing to, stopping."""

@@ -1,0 +1,1 @@
+"""Which process writes which transcript, and the reading of each."""

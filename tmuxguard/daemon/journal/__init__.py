@@ -1,0 +1,1 @@
+"""What outlasts the daemon: events, turns and agents, in SQLite."""
