@@ -176,8 +176,8 @@ def test_a_wrong_setting_is_named(guard, cli, file, env, cause, running):
     if running:
         guard.agents()
     guard.channel.instance.config.write_text(file)
-    status, _, err = cli("ls", **env)
-    assert (status, err.count("\n")) == (2, 1) and cause in err
+    status, _, err = cli("ls", "--json", **env)
+    assert (status, err.count("\n")) == (0, 1) and cause in err
 
 
 def test_a_variable_overrides_the_file_for_its_caller_alone(guard, cli):

@@ -17,7 +17,7 @@ import pytest
 
 from tests.rig import eventually
 from tmuxguard.core.text import MAX_PROMPT_BYTES
-from tmuxguard.http.bodies import MAX_BODY_BYTES
+from tmuxguard.http.gate import MAX_BODY_BYTES
 from tmuxguard.http.token import find_token
 from tmuxguard.instance import Instance
 
@@ -145,11 +145,10 @@ def test_the_stream_resumes_from_its_last_id_and_outlives_the_daemon(api, guard,
 
 
 def test_a_daemon_that_cannot_serve_is_reported(api, guard):
-    guard.channel.instance.config.write_text("not toml")
+    guard.channel.instance.journal.write_text("not a database")
     listing = api.get("/api/sessions/active")
     (event,) = events_of(api.get("/api/events"))
-    guard.channel.instance.config.unlink()
-    assert "config.toml" in listing.json()["message"]
+    assert "cannot use the journal" in listing.json()["message"]
     assert (event["event"], json.loads(event["data"])) == ("error", listing.json())
 
 
@@ -328,7 +327,7 @@ def test_a_port_in_use_is_one_line(cli):
 @pytest.mark.parametrize(("verb", "extra"), [("serve", "[http]"), ("mcp", "[mcp]")])
 def test_without_its_extra_a_verb_has_help_and_says_what_to_install(guard, verb, extra):
     program = (
-        "import sys; sys.modules.update(fastapi=None, uvicorn=None, mcp=None, pydantic=None);"
+        "import sys; sys.modules.update(starlette=None, uvicorn=None, mcp=None, pydantic=None);"
         "from tmuxguard.cli import main; main()"
     )
     helped, refused = (

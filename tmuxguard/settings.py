@@ -1,9 +1,10 @@
 """Settings: one TOML file, with TMUXGUARD_* variables over it."""
 
 import difflib
+import math
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,25 @@ class Settings:
 
 
 def load_settings(path: Path, env: Mapping[str, str]) -> Settings:
+    settings, mistake = read_settings(path, env)
+    if mistake:
+        raise mistake
+    return settings
+
+
+def read_settings(
+    path: Path | None, env: Mapping[str, str], last: Settings | None = None
+) -> tuple[Settings, RefusedError | None]:
+    """The settings and their first mistake. Given one, `last` stands in for what is unreadable."""
     parsers = {setting.name: setting.metadata["parse"] for setting in fields(Settings)}
-    given = [(key, value, f"{key} in {path}") for key, value in _read(path).items()]
+    given, mistakes = [], []
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        given = [(key, value, f"{key} in {path}") for key, value in written.items()]
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError) as error:
+        mistakes.append(f"cannot read the settings in {path}: {error}")
     for variable, value in env.items():
         key = variable.removeprefix(PREFIX).lower()
         # Other variables share the prefix, so only a near miss is taken for a mistake.
@@ -63,18 +81,14 @@ def load_settings(path: Path, env: Mapping[str, str]) -> Settings:
     values = {}
     for key, value, source in given:
         if key not in parsers:
-            raise RefusedError(f"unknown setting {source}; the settings are {', '.join(parsers)}")
+            mistakes.append(f"unknown setting {source}; the settings are {', '.join(parsers)}")
+            continue
         try:
             values[key] = parsers[key](value)
         except ValueError as error:
-            raise RefusedError(f"bad value for {source}: {error}") from None
-    return Settings(**values)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise RefusedError(f"cannot read the settings in {path}: {error}") from None
+            mistakes.append(f"bad value for {source}: {error}")
+    if not mistakes:
+        return Settings(**values), None
+    # The mistake may hide a longer retention, and a turn that was dropped cannot be brought back.
+    values["retention"] = math.inf
+    return replace(last or Settings(), **values), RefusedError(mistakes[0])

@@ -8,6 +8,13 @@ from tmuxguard.cli.common import DURATION, emit_json, example, global_options, g
 from tmuxguard.client.channel import Channel
 from tmuxguard.client.transport import Blocking, finish
 from tmuxguard.instance import Instance, user_server
+from tmuxguard.operations.base import Operation
+lazy from tmuxguard.cli.hosts import list_hosts
+lazy from tmuxguard.cli.listing import COLUMNS, print_agents, row_of
+
+
+class _Rows(Operation[object], name="agents"):
+    """The declared `Agents`, less the import of the dataclasses that its result is made of."""
 
 
 @click.command(epilog=example("ls", "-L work ls --json", "ls --host local --host build"))
@@ -17,14 +24,9 @@ def ls(timeout: float, as_json: bool) -> None:
     """List every agent and headless run."""
     options = global_options()
     if options.hosts:
-        from tmuxguard.cli.hosts import list_hosts
-        from tmuxguard.cli.listing import COLUMNS, row_of
-
         list_hosts(COLUMNS, row_of, timeout, as_json=as_json)
     elif as_json:
         server = user_server(options.socket_name, options.socket_path, os.environ)
-        emit_json(finish(Channel(Blocking(), Instance(), server).call("agents")))
+        emit_json(finish(Channel(Blocking(), Instance(), server).call(_Rows())))
     else:
-        from tmuxguard.cli.listing import print_agents
-
         print_agents(guard().agents())

@@ -19,8 +19,8 @@ def mcp(allow_answer: bool, allow_args: bool) -> None:
     The agent runs this command. For Claude Code: `claude mcp add tmuxguard -- tmuxguard mcp`.
     """
     with needing("mcp"):
-        from tmuxguard.mcp.server import build_server
+        from tmuxguard.mcp.server import build_server, serve
 
     # The SDK reads standard input in a thread, which would outlast a KeyboardInterrupt.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    build_server(only_guard(), allow_answer=allow_answer, allow_args=allow_args).run("stdio")
+    serve(build_server(only_guard(), allow_answer=allow_answer, allow_args=allow_args))

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -20,14 +20,12 @@ from tmuxguard.cli.common import (
 from tmuxguard.cli.progress import progress
 from tmuxguard.cli.render import describe_dialog
 from tmuxguard.client.blocking import Turn
-from tmuxguard.core.errors import BlockedError, WaitTimeoutError
+from tmuxguard.core.errors import BlockedError, WaitTimeoutError, unsettling
 from tmuxguard.core.events import Completion
 from tmuxguard.core.values import Status
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _options[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(verb: F) -> F:
         for option in reversed(options):
             verb = option(verb)
@@ -99,7 +97,8 @@ def run(
     try:
         _follow(turn, timeout, no_wait=no_wait, through_dialogs=through_dialogs, as_json=as_json)
     except KeyboardInterrupt:
-        raise SystemExit(_report(turn.cancel(), as_json=as_json)) from None
+        with unsettling(f"{turn.id} may go on"):
+            raise SystemExit(_report(turn.cancel(), as_json=as_json)) from None
 
 
 @click.command(epilog=example("wait api", "wait api web --any --timeout 10m"))
@@ -162,7 +161,7 @@ def _follow(
             signal.signal(number, signal.default_int_handler)
     result: Completion | BlockedError
     try:
-        with progress() as update:
+        with unsettling(f"{turn.id} may have been typed"), progress() as update:
             result = turn.wait(
                 timeout, through_dialogs=through_dialogs, withdraw=True, progress=update
             )

@@ -2,15 +2,11 @@
 
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn, StrPath
 from tmuxguard.client.transport import Blocking, finish
 from tmuxguard.core.reports import AgentInfo
-
-P = ParamSpec("P")
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 def _wrapping[**P, T, U](
@@ -104,6 +100,8 @@ class Guard:
     def __exit__(self, *_: object) -> None:
         self.channel.close()
 
+    call = _blocking(AsyncGuard.call)
+    stream = _iterating(AsyncGuard.stream)
     agents = _blocking(AsyncGuard.agents)
     watch = _iterating(AsyncGuard.watch)
     branches = _iterating(AsyncGuard.branches)
@@ -117,8 +115,5 @@ class Guard:
     event_records = _iterating(AsyncGuard.event_records)
     log = _blocking(AsyncGuard.log)
     explain = _blocking(AsyncGuard.explain)
-    frame = _blocking(AsyncGuard.frame)
-    recording = _iterating(AsyncGuard.recording)
-    finish_recording = _blocking(AsyncGuard.finish_recording)
     daemon_status = _blocking(AsyncGuard.daemon_status)
     stop_daemon = _blocking(AsyncGuard.stop_daemon)

@@ -6,16 +6,18 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import logging
 
 from tmuxguard.client.transport import Connection, Transport, setting_variables, start_daemon
 from tmuxguard.core import errors
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.instance import Instance, installation
-
-if TYPE_CHECKING:
-    from tmuxguard.client.viewing import View
-    from tmuxguard.core.reports import AgentInfo
+from tmuxguard.operations.base import Declared, Effect, Operation, Stream
+lazy from tmuxguard.client.viewing import View, view_command
+lazy from tmuxguard.core.reports import AgentInfo
+lazy from tmuxguard.core.text import printable
+lazy from tmuxguard.operations.declared import Place
 
 # A daemon that goes away this many times running, each time at once, will not stay.
 _TRIES = 5
@@ -33,26 +35,51 @@ class NotRunningError(errors.UnavailableError):
     pass
 
 
+class Exchange:
+    """One request, over as many connections as it takes."""
+
+    def __init__(self, asked: Declared[Any], *, start: bool) -> None:
+        self.asked, self.start = asked, start
+        """`start` is whether it may start a daemon."""
+        self.sent = 0
+        self.unanswered = False
+        """Whether a daemon may have acted on it without saying so."""
+        self.last_item: Any = None
+        self._began = time.monotonic()
+
+    def args(self) -> Json:
+        return self.asked.resumed(self.last_item, time.monotonic() - self._began).on_the_wire()
+
+    def leaves_doubt(self, error: errors.GuardError) -> bool:
+        if self.asked.about.effect is Effect.FOLLOWS:
+            return isinstance(error, errors.UnavailableError)
+        return self.asked.about.effect.acts and self.unanswered
+
+
 class Channel:
     def __init__(self, transport: Transport, instance: Instance, server: str) -> None:
         self.transport, self.instance, self.server = transport, instance, server
+        self.warn: Callable[[str], object] = _log_warning
+        """Is told of a mistake in the settings, once."""
+        self._warning: str | None = None
         self._peer, self._log = "the daemon", str(instance.log)
 
-    async def call(self, op: str, *, once: bool = False, start: bool = True, **args: object) -> Any:
-        """`once` is for a request that must not be repeated if its answer is lost."""
-        exchange = self._exchange(op, lambda: args, once=once, start=start, within=_ANSWERS_WITHIN)
-        async with aclosing(exchange) as replies:
-            return (await anext(replies))["result"]
+    async def call[R](self, asked: Operation[R], *, start: bool = True) -> R:
+        async with aclosing(self._replies(Exchange(asked, start=start))) as replies:
+            return asked.decode((await anext(replies))["result"])
 
-    async def stream(self, op: str, args: Callable[[], Json]) -> AsyncGenerator[Any]:
-        """`args` is asked again at each reconnection, and so can say where to resume."""
-        async with aclosing(self._exchange(op, args, once=False, start=True)) as replies:
+    def stream[R](self, asked: Stream[R]) -> AsyncGenerator[R]:
+        return self.items(asked, asked.decode)
+
+    async def items[T](self, asked: Stream[Any], decode: Callable[[Any], T]) -> AsyncGenerator[T]:
+        exchange = Exchange(asked, start=True)
+        async with aclosing(self._replies(exchange)) as replies:
             async for reply in replies:
                 if "item" in reply:
-                    yield reply["item"]
+                    exchange.last_item = reply["item"]
+                    yield decode(reply["item"])
 
-    def place(self, cwd: str | os.PathLike[str] | None) -> Json:
-        """Where and as whom the daemon should launch an agent."""
+    def place(self, cwd: str | os.PathLike[str] | None) -> Place:
         try:
             folder = os.path.realpath(os.path.expanduser(cwd or "."))  # noqa: PTH111
         except FileNotFoundError:
@@ -64,8 +91,6 @@ class Channel:
 
     def view(self, agent: AgentInfo) -> View:
         """The command that takes a person from here to the agent's pane."""
-        from tmuxguard.client.viewing import view_command
-
         return view_command(agent)
 
     def close(self) -> None:
@@ -85,35 +110,54 @@ class Channel:
 
         await self.transport.offload(wait)
 
-    async def _exchange(
-        self,
-        op: str,
-        args: Callable[[], Json],
-        *,
-        once: bool,
-        start: bool,
-        within: float | None = None,
-    ) -> AsyncGenerator[Json]:
-        tries = 0
+    async def _replies(self, exchange: Exchange) -> AsyncGenerator[Json]:
+        try:
+            async with aclosing(self._exchange(exchange)) as replies:
+                async for reply in replies:
+                    yield reply
+        except errors.GuardError as error:
+            if exchange.leaves_doubt(error):
+                raise errors.unsettled(error, exchange.asked.doubt()) from None
+            raise
+
+    async def _exchange(self, exchange: Exchange) -> AsyncGenerator[Json]:
+        about, start, tries = exchange.asked.about, exchange.start, 0
+        within = None if isinstance(exchange.asked, Stream) else _ANSWERS_WITHIN
         while tries < _TRIES:
             with closing(await self._connect(start=start)) as connection:
-                began, given, reply = time.monotonic(), args(), {}
-                timeout = given.get("timeout", within)
+                began, args, reply = time.monotonic(), exchange.args(), {}
+                exchange.sent += 1
                 with suppress(ConnectionError):
-                    await connection.send(self._request(op, given, start=start))
-                    while reply := await _receive(connection, timeout):
+                    await connection.send(self._request(about.name, args, start=start))
+                    while reply := await self._receive(connection, args.get("timeout", within)):
                         if "restarting" in reply:
                             break
                         yield reply
                         if "result" in reply:
                             return
-            if once and "restarting" not in reply:
-                raise errors.UnsettledError(
-                    f"{self._peer} went away during `{op}`; see `tmuxguard ls`"
-                )
+            exchange.unanswered |= "restarting" not in reply
+            if exchange.unanswered and about.effect is Effect.ONCE:
+                raise errors.UnsettledError(f"{self._peer} went away; {exchange.asked.doubt()}")
             tries = tries + 1 if time.monotonic() < began + _AT_ONCE else 0
             await self.transport.sleep(_DIES_WITHIN)
         raise errors.UnavailableError(f"{self._peer} keeps going away; see {self._log}")
+
+    async def _receive(self, connection: Connection, timeout: float | None) -> Json:
+        """The next reply; empty if the daemon has gone."""
+        try:
+            line = await connection.receive(None if timeout is None else timeout + _GRACE)
+        except TimeoutError:
+            cause = "the daemon does not answer; it may be suspended"
+            raise errors.WaitTimeoutError(cause) from None
+        reply: Json = json.loads(line) if line.endswith(b"\n") else {}
+        if (warning := reply.get("warning")) not in (None, self._warning, reply.get("message")):
+            self._warning = warning
+            self.warn(reply["warning"])
+        if reply.get("error") == NotRunningError.__name__:  # from a relay
+            raise NotRunningError(reply["message"])
+        if "error" in reply:
+            raise getattr(errors, reply["error"], errors.GuardError)(reply["message"])
+        return reply
 
     def _request(self, op: str, args: Json, *, start: bool) -> bytes:
         about = {"server": self.server, "env": setting_variables()}
@@ -137,15 +181,6 @@ class Channel:
         raise errors.UnavailableError(f"the daemon does not start; see {self._log}")
 
 
-async def _receive(connection: Connection, timeout: float | None) -> Json:
-    """The next reply; empty if the daemon has gone."""
-    try:
-        line = await connection.receive(None if timeout is None else timeout + _GRACE)
-    except TimeoutError:
-        raise errors.WaitTimeoutError("the daemon does not answer; it may be suspended") from None
-    reply: Json = json.loads(line) if line.endswith(b"\n") else {}
-    if reply.get("error") == NotRunningError.__name__:  # from a relay
-        raise NotRunningError(reply["message"])
-    if "error" in reply:
-        raise getattr(errors, reply["error"], errors.GuardError)(reply["message"])
-    return reply
+def _log_warning(text: str) -> None:
+    """In a program that has not set up logging, such as the command, this goes to stderr."""
+    logging.getLogger("tmuxguard").warning("tmuxguard: warning: %s", printable(text))

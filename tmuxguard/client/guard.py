@@ -1,7 +1,6 @@
 """The library, as coroutines. `blocking.py` gives the same names without them."""
 
 import os
-import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import Self
@@ -10,11 +9,14 @@ from tmuxguard.client.channel import Channel, NotRunningError
 from tmuxguard.client.transport import Awaiting, Transport
 from tmuxguard.core.codec import Json, decode
 from tmuxguard.core.errors import BlockedError, GuardError, RefusedError
-from tmuxguard.core.events import Blocked, Completion, Event, decode_event
+from tmuxguard.core.events import Blocked, Completion, Event, TurnQueued
 from tmuxguard.core.reports import AgentInfo, DaemonInfo, Explanation, TurnInfo
-from tmuxguard.core.text import clean_prompt, parse_duration
-from tmuxguard.core.values import Dialog, new_turn_id
+from tmuxguard.core.text import parse_duration
+from tmuxguard.core.values import Dialog
 from tmuxguard.instance import Instance, user_server
+from tmuxguard.operations import declared as ops
+from tmuxguard.operations.base import Operation, Stream
+lazy from tmuxguard.client.remote import RemoteChannel
 
 type Duration = float | str
 """Seconds, or text such as "90s", "45m" or "2h"."""
@@ -47,8 +49,6 @@ class AsyncGuard:
             server = user_server(socket_name, os.fspath(socket_path or ""), os.environ)
             self.channel = Channel(transport, Instance(home), server)
         else:
-            from tmuxguard.client.remote import RemoteChannel
-
             choice = {"socket_name": socket_name, "socket_path": socket_path, "home": home}
             self.channel = RemoteChannel(transport, host, remote_program, choice)
 
@@ -58,30 +58,38 @@ class AsyncGuard:
     async def __aexit__(self, *_: object) -> None:
         self.channel.close()
 
+    async def call[R](self, asked: Operation[R], *, start: bool = True) -> R:
+        """Any declared operation, whether or not it has a method here."""
+        return await self.channel.call(asked, start=start)
+
+    def stream[R](self, asked: Stream[R]) -> AsyncGenerator[R]:
+        return self.channel.stream(asked)
+
     async def agents(self, *, start_daemon: bool = True) -> list[AgentInfo]:
         """Every agent and headless run, as `ls` lists them."""
-        try:
-            rows = await self.channel.call("agents", start=start_daemon)
-        except NotRunningError:
-            rows = []
-        return [decode(AgentInfo, row) for row in rows]
+        with suppress(NotRunningError):
+            return await self.call(ops.Agents(), start=start_daemon)
+        return []
 
-    async def watch(self) -> AsyncGenerator[list[AgentInfo]]:
+    def watch(self) -> AsyncGenerator[list[AgentInfo]]:
         """The listing, now and whenever it changes."""
         known: dict[str, tuple[Json, AgentInfo]] = {}  # decoding is slow, and most rows stay
-        async with aclosing(self.channel.stream("watch", dict)) as listings:
-            async for rows in listings:
-                same = {r["id"]: was for r in rows if (was := known.get(r["id"])) and was[0] == r}
-                known = {r["id"]: same.get(r["id"]) or (r, decode(AgentInfo, r)) for r in rows}
-                yield [info for _, info in known.values()]
+
+        def listing(rows: list[Json]) -> list[AgentInfo]:
+            nonlocal known
+            same = {r["id"]: was for r in rows if (was := known.get(r["id"])) and was[0] == r}
+            known = {r["id"]: same.get(r["id"]) or (r, decode(AgentInfo, r)) for r in rows}
+            return [info for _, info in known.values()]
+
+        return self.channel.items(ops.Watch(), listing)
 
     def branches(self) -> AsyncGenerator[dict[str, str]]:
         """The git branch of each agent's directory that has one, now and whenever they change."""
-        return self.channel.stream("branches", dict)
+        return self.stream(ops.Branches())
 
     async def agent(self, agent: str) -> AsyncAgent:
         """An agent by name, or by a target on the user's tmux server."""
-        return AsyncAgent(self, decode(AgentInfo, await self.channel.call("agent", agent=agent)))
+        return AsyncAgent(self, await self.call(ops.Agent(agent=agent)))
 
     async def start(
         self,
@@ -95,9 +103,7 @@ class AsyncGuard:
         timeout: Duration = 60,
     ) -> AsyncAgent:
         """Launch an agent with this process's environment. Returns when it is ready or asks."""
-        info = await self.channel.call(
-            "start",
-            once=True,
+        asked = ops.Start(
             provider=provider,
             name=name,
             args=_arguments(args),
@@ -106,7 +112,7 @@ class AsyncGuard:
             reuse=reuse,
             timeout=_seconds(timeout),
         )
-        return AsyncAgent(self, decode(AgentInfo, info))
+        return AsyncAgent(self, await self.call(asked))
 
     async def send(
         self,
@@ -119,10 +125,15 @@ class AsyncGuard:
         stall_after: Duration | None = None,
     ) -> AsyncTurn:
         """Queue a turn, and return at once."""
-        prompt = clean_prompt(text)
-        return await self._queue(
-            "send", idempotency_key, ceiling, stall_after, agent=agent, text=prompt, command=command
+        asked = ops.Send(
+            agent=agent,
+            text=text,
+            idempotency_key=idempotency_key,
+            command=command,
+            ceiling=_limit(ceiling),
+            stall_after=_limit(stall_after),
         )
+        return await self.queue(asked)
 
     async def run(
         self,
@@ -138,21 +149,26 @@ class AsyncGuard:
         stall_after: Duration | None = None,
     ) -> AsyncTurn:
         """Launch a headless turn with this process's environment, and return at once."""
-        if retries < 0:
-            raise RefusedError("retries cannot be negative")
-        return await self._queue(
-            *("run", idempotency_key, ceiling, stall_after),
+        asked = ops.Run(
             provider=provider,
-            text=clean_prompt(text, pasted=False),
-            args=_arguments(args),
+            text=text,
             place=self.channel.place(cwd),
+            args=_arguments(args),
             resume=resume,
             retries=retries,
+            idempotency_key=idempotency_key,
+            ceiling=_limit(ceiling),
+            stall_after=_limit(stall_after),
         )
+        return await self.queue(asked)
+
+    async def queue(self, asked: Operation[TurnQueued]) -> AsyncTurn:
+        queued = await self.call(asked)
+        return AsyncTurn(self, queued.turn or "", queued)
 
     async def turn(self, turn: str) -> AsyncTurn:
         """A turn by its id. For an agent: the last turn sent to it, else its open turn."""
-        return AsyncTurn(self, (await self.channel.call("turn", subject=turn))["id"])
+        return AsyncTurn(self, (await self.call(ops.Turn(turn=turn))).id)
 
     async def wait_any(
         self,
@@ -163,99 +179,45 @@ class AsyncGuard:
         progress: Progress | None = None,
     ) -> Completion:
         """The first completion among the turns with these ids. See `Turn.wait`."""
-        if not turns:
-            raise RefusedError("there is no turn to wait for")
-        seconds = 0 if timeout == 0 else _seconds(timeout)
-        deadline = None if seconds is None else time.monotonic() + seconds
-
-        def args() -> Json:
-            left = None if deadline is None else max(0, deadline - time.monotonic())
-            return {"turns": list(turns), "timeout": left, "through_dialogs": through_dialogs}
-
-        async with aclosing(self.channel.stream("wait", args)) as items:
+        seconds = 0 if timeout == 0 else _limit(timeout)
+        asked = ops.Wait(turns=list(turns), timeout=seconds, through_dialogs=through_dialogs)
+        async with aclosing(self.stream(asked)) as items:
             async for item in items:
-                if "seq" in item:
-                    break
+                if isinstance(item, Blocked):
+                    raise BlockedError(item)
+                if isinstance(item, Completion):
+                    return item
                 if progress:
-                    progress(decode(AgentInfo, item))
-        event = decode_event(item)
-        if isinstance(event, Blocked):
-            raise BlockedError(event)
-        assert isinstance(event, Completion)
-        return event
+                    progress(item)
+        raise AssertionError("a wait ended with no event")
 
-    async def events(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Event]:
+    def events(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Event]:
         """The journal's events after `since`. Across a restart, none is lost or repeated."""
-        async with aclosing(self.event_records(since, follow=follow)) as records:
-            async for record in records:
-                yield decode_event(record)
+        return self.stream(ops.Events(since=since, follow=follow))
 
-    async def event_records(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Json]:
+    def event_records(self, since: int = 0, *, follow: bool = False) -> AsyncGenerator[Json]:
         """The same as plain dictionaries, which is several times quicker."""
-
-        def args() -> Json:
-            return {"since": since, "follow": follow}
-
-        async with aclosing(self.channel.stream("events", args)) as records:
-            async for record in records:
-                since = record["seq"]
-                yield record
+        return self.channel.items(ops.Events(since=since, follow=follow), dict)
 
     async def log(self, agent: str | None = None, *, limit: int = 20) -> list[TurnInfo]:
         """The latest turns, oldest first."""
-        rows = await self.channel.call("log", agent=agent, limit=limit)
-        return [decode(TurnInfo, row) for row in rows]
+        return await self.call(ops.Log(agent=agent, limit=limit))
 
     async def explain(self, subject: str) -> Explanation:
         """Why an agent or a turn is in its state."""
-        return decode(Explanation, await self.channel.call("explain", subject=subject))
-
-    async def frame(self, agent: str) -> Json:
-        """An agent's screen as it is now, and its signal, for `record`."""
-        seen: Json = await self.channel.call("frame", agent=agent)
-        return seen
-
-    async def recording(self, agent: str, recording: str) -> AsyncGenerator[Json]:
-        """What an agent's turn machine is told, for `record`. The caller names the recording."""
-        args = {"agent": agent, "recording": recording}
-        async with aclosing(self.channel.stream("recording", args.copy)) as entries:
-            async for entry in entries:
-                yield entry
-
-    async def finish_recording(self, agent: str, recording: str) -> bool:
-        """End that stream after all that has happened. Returns whether there is one."""
-        call = self.channel.call
-        return bool(
-            await call("finish_recording", start=False, agent=agent, recording=recording, timeout=5)
-        )
+        return await self.call(ops.Explain(subject=subject))
 
     async def daemon_status(self) -> DaemonInfo | None:
         """None if no daemon runs. This starts none."""
         with suppress(NotRunningError):
-            return decode(DaemonInfo, await self.channel.call("status", start=False))
+            return await self.call(ops.Status(), start=False)
         return None
 
     async def stop_daemon(self) -> None:
         """Return when it has gone. Retained agents and their turns go on; headless runs end."""
         with suppress(NotRunningError):
-            await self.channel.call("shutdown", start=False)
+            await self.call(ops.Shutdown(), start=False)
             await self.channel.daemon_gone()
-
-    async def _queue(
-        self,
-        op: str,
-        key: str | None,
-        ceiling: Duration | None,
-        stall_after: Duration | None,
-        **args: object,
-    ) -> AsyncTurn:
-        if key is not None and not (0 < len(key) <= 1000 and key.isprintable()):
-            raise RefusedError("an idempotency key is 1 to 1,000 printable characters")
-        args |= {"ceiling": _seconds(ceiling), "stall_after": _seconds(stall_after), "key": key}
-        queued = decode_event(
-            await self.channel.call(op, once=False, start=True, turn=new_turn_id(), **args)
-        )
-        return AsyncTurn(self, queued.turn or "", queued)
 
 
 class AsyncAgent:
@@ -265,10 +227,10 @@ class AsyncAgent:
         self.info = info
         """As of when it was found, or last refreshed."""
         self.name, self.pane = info.name, info.pane
-        self._guard, self._call, self._id = guard, guard.channel.call, info.id
+        self._guard, self._call, self._id = guard, guard.call, info.id
 
     async def refresh(self) -> AgentInfo:
-        self.info = decode(AgentInfo, await self._call("agent", agent=self._id))
+        self.info = await self._call(ops.Agent(agent=self._id))
         return self.info
 
     async def send(
@@ -297,27 +259,24 @@ class AsyncAgent:
 
         Returns once the dialog has closed. With `dialog`, an id, any other dialog is refused.
         """
-        answered = await self._call(
-            "answer", once=True, agent=self._id, option=str(option), dialog=dialog, as_text=as_text
-        )
-        return decode(Dialog, answered)
+        asked = ops.Answer(agent=self._id, option=option, dialog=dialog, as_text=as_text)
+        return await self._call(asked)
 
     async def interrupt(self) -> Completion | None:
         """End the running turn, if there is one, and give its completion."""
-        ended = await self._call("interrupt", once=True, agent=self._id)
-        return decode(Completion, ended) if ended else None
+        return await self._call(ops.Interrupt(agent=self._id))
 
     async def peek(self, *, styled: bool = False, seen: bool = True) -> str:
         """The pane's screen. Unless `seen` is false, its last turn no longer asks for attention."""
-        return str(await self._call("peek", agent=self._id, styled=styled, seen=seen))
+        return await self._call(ops.Peek(agent=self._id, styled=styled, seen=seen))
 
     def screens(self) -> AsyncGenerator[str]:
         """The styled screen, now and as it changes, until the agent exits. Marks nothing seen."""
-        return self._guard.channel.stream("screens", lambda: {"agent": self._id})
+        return self._guard.stream(ops.Screens(agent=self._id))
 
     async def stop(self, *, force: bool = False) -> None:
         """End the agent and all that it started. In a turn, that takes `force`."""
-        await self._call("stop", agent=self._id, force=force)
+        await self._call(ops.Stop(agent=self._id, force=force))
 
 
 class AsyncTurn:
@@ -325,7 +284,7 @@ class AsyncTurn:
         self.id = turn_id
         self.queued = queued
         """Its `turn_queued` event, for the caller that sent it."""
-        self._guard, self._call = guard, guard.channel.call
+        self._guard, self._call = guard, guard.call
 
     async def wait(
         self,
@@ -353,24 +312,26 @@ class AsyncTurn:
             raise
 
     async def refresh(self) -> TurnInfo:
-        return decode(TurnInfo, await self._call("turn", subject=self.id))
+        return await self._call(ops.Turn(turn=self.id))
 
     async def cancel(self) -> Completion:
         """Take it out of the queue, or interrupt it. A turn that has ended stays as it ended."""
-        return decode(Completion, await self._call("cancel", turn=self.id))
+        return await self._call(ops.Cancel(turn=self.id))
 
     async def withdraw(self) -> bool:
         """Cancel it only if it has not been typed. Its idempotency key is then free again."""
-        return bool(await self._call("withdraw", turn=self.id))
+        return await self._call(ops.Withdraw(turn=self.id))
 
     async def forget(self) -> None:
         """Remove a finished turn, with its prompt and reply, from the journal."""
-        await self._call("forget", turn=self.id)
+        await self._call(ops.Forget(turn=self.id))
 
 
-def _seconds(duration: Duration | None) -> float | None:
-    if duration is None:
-        return None
+def _limit(duration: Duration | None) -> float | None:
+    return None if duration is None else _seconds(duration)
+
+
+def _seconds(duration: Duration) -> float:
     try:
         return parse_duration(duration if isinstance(duration, str) else f"{duration:f}")
     except ValueError as error:

@@ -2,21 +2,23 @@
 
 import os
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from tmuxguard.client.channel import Channel
+from tmuxguard.client.channel import Channel, Exchange
 from tmuxguard.client.ssh import HostDownError, Ssh
 from tmuxguard.client.transport import Connection, Transport
 from tmuxguard.client.viewing import View
 from tmuxguard.core.codec import Json, dumps
-from tmuxguard.core.errors import GuardError, UnavailableError, UnsettledError, WaitTimeoutError
+from tmuxguard.core.errors import UnsettledError, WaitTimeoutError
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.instance import Instance
+from tmuxguard.operations.base import Effect
+from tmuxguard.operations.declared import Place
 
 PROGRAM_VARIABLE = "TMUXGUARD_REMOTE_PROGRAM"
 # For how long a host that has dropped an operation is tried. Others report it as down at once.
-_PATIENCE = {"wait": 600.0, "events": 600.0, "send": 60.0, "run": 60.0}
+_PATIENCE = frozendict(wait=600.0, events=600.0, send=60.0, run=60.0)
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 5.0
 
@@ -32,8 +34,8 @@ class RemoteChannel(Channel):
         self._peer, self._log = f"the connection to {host}", f"daemon.log on {host}"
         self._reached = False
 
-    def place(self, cwd: str | os.PathLike[str] | None) -> Json:
-        return {"cwd": os.fspath(cwd or ".")}
+    def place(self, cwd: str | os.PathLike[str] | None) -> Place:
+        return {"cwd": os.fspath(cwd or "."), "env": {}, "umask": 0}  # the relay puts in its own
 
     def view(self, agent: AgentInfo) -> View:
         super().view(agent)  # refuses a headless run
@@ -49,43 +51,29 @@ class RemoteChannel(Channel):
     async def daemon_gone(self) -> None:
         """The relay has waited for that."""
 
-    async def _exchange(
-        self,
-        op: str,
-        args: Callable[[], Json],
-        *,
-        once: bool,
-        start: bool,
-        within: float | None = None,
-    ) -> AsyncGenerator[Json]:
+    async def _exchange(self, exchange: Exchange) -> AsyncGenerator[Json]:
+        about = exchange.asked.about
         # The wait that follows a send is as much under way as one that has been asked for.
-        asked = int(op == "wait" and self._reached)
-        lost_at, pause = None, _FIRST_PAUSE
-
-        def asking() -> Json:
-            nonlocal asked, lost_at, pause
-            asked, lost_at, pause = asked + 1, None, _FIRST_PAUSE
-            return args()
-
+        following = about.effect is Effect.FOLLOWS and self._reached
+        sent, lost_at, pause = -1, 0.0, _FIRST_PAUSE
         while True:
             try:
-                async with aclosing(
-                    super()._exchange(op, asking, once=once, start=start, within=within)
-                ) as said:
-                    async for reply in said:
+                async with aclosing(super()._exchange(exchange)) as replies:
+                    async for reply in replies:
                         yield reply
                 return
             except HostDownError as down:
-                if not asked:
+                if not (exchange.sent or following):
                     raise
-                lost_at = lost_at or time.monotonic()
-                if args().get("timeout") == 0:
+                if exchange.sent > sent:  # the host has been up since it was last lost
+                    sent, lost_at, pause = exchange.sent, time.monotonic(), _FIRST_PAUSE
+                if (left := exchange.args().get("timeout")) == 0:
                     raise WaitTimeoutError(f"the timeout passed, and {down}") from None
-                if time.monotonic() >= lost_at + _PATIENCE.get(op, 0):
-                    raise _given_up(op, args(), down) from None
-            except UnavailableError as error:
-                raise (_given_up(op, args(), error) if asked > 1 else error) from None
-            await self.transport.sleep(min(pause, args().get("timeout") or pause))
+                if time.monotonic() >= lost_at + _PATIENCE.get(about.name, 0):
+                    if exchange.leaves_doubt(down):
+                        raise UnsettledError(f"{down}; {exchange.asked.doubt()}") from None
+                    raise
+            await self.transport.sleep(min(pause, left or pause))
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _request(self, op: str, args: Json, *, start: bool) -> bytes:
@@ -95,12 +83,3 @@ class RemoteChannel(Channel):
         connection = await self._ssh.connect()
         self._reached = True
         return connection
-
-
-def _given_up(op: str, args: Json, down: UnavailableError) -> GuardError:
-    if op in ("send", "run"):
-        turn = args["turn"]
-        return UnsettledError(f"{down}; {turn} may be queued: `wait` for it before you send again")
-    if op == "wait":
-        return UnsettledError(f"{down}; {', '.join(args['turns'])} may go on: `wait` again later")
-    return down

@@ -1,5 +1,8 @@
 """Errors that reach users. Each says what happened, and carries its exit code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 lazy from tmuxguard.core.events import Blocked
 
 
@@ -31,6 +34,10 @@ class UnsettledError(GuardError):
     exit_code = 5
 
 
+class LostError(UnsettledError, UnavailableError):
+    """The daemon, its journal or tmux failed when something may have been typed already."""
+
+
 class WaitTimeoutError(GuardError, TimeoutError):
     """The caller's timeout passed."""
 
@@ -46,3 +53,20 @@ class BlockedError(GuardError):
         super().__init__(f"{event.agent} asks: {event.dialog.question}")
         self.event = event
         self.dialog = event.dialog
+
+
+def unsettled(error: GuardError, doubt: str) -> GuardError:
+    """The same failure, less the promise of exit 2 that nothing was typed."""
+    if error.exit_code != GuardError.exit_code:
+        return error
+    kind = LostError if isinstance(error, UnavailableError) else UnsettledError
+    return kind(f"{error}; {doubt}")
+
+
+@contextmanager
+def unsettling(doubt: str) -> Iterator[None]:
+    """Around what follows a key, a paste or a launch."""
+    try:
+        yield
+    except GuardError as error:
+        raise unsettled(error, doubt) from None

@@ -6,9 +6,8 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
-from tmuxguard.core.errors import GuardError
 from tmuxguard.daemon.agents.fleet import Fleet
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal.store import Journal
@@ -16,7 +15,7 @@ from tmuxguard.daemon.notifier import Notifier
 from tmuxguard.daemon.operations.server import MAX_REQUEST_BYTES, Service
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.instance import Instance
-from tmuxguard.settings import load_settings
+from tmuxguard.settings import read_settings
 from tmuxguard.tmux import own
 
 _CHORES_EVERY = 1.0
@@ -28,7 +27,8 @@ class _Leaving(BaseException):
 
 
 async def serve(instance: Instance, ready: Callable[[], None]) -> None:
-    settings, pulse, leaving = load_settings(instance.config, os.environ), Pulse(), asyncio.Event()
+    settings, _ = read_settings(instance.config, os.environ)  # each request is told of a mistake
+    pulse, leaving = Pulse(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, leaving.set)
     for pattern in ("*.paste", "*.keeper", instance.socket.name):
@@ -73,8 +73,7 @@ async def _chores(fleet: Fleet, service: Service, leave: Callable[[], None]) -> 
     needed_at, pruned_at = time.monotonic(), -_PRUNE_EVERY
     while True:
         now = time.monotonic()
-        with suppress(GuardError):  # the next request tells its caller what is wrong
-            context.settings = load_settings(context.instance.config, os.environ)
+        context.settings, _ = read_settings(context.instance.config, os.environ, context.settings)
         try:
             context.journal.flush()
             context.files.refresh()

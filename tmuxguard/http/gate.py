@@ -3,13 +3,15 @@
 import asyncio
 from contextlib import suppress
 
-from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tmuxguard.http.bodies import MAX_BODY_BYTES
+from tmuxguard.core.text import MAX_PROMPT_BYTES
 from tmuxguard.http.problems import problem
 from tmuxguard.http.token import Token
+
+# JSON can spend six bytes on one (\u0041). The rest is room for the other fields.
+MAX_BODY_BYTES = 6 * MAX_PROMPT_BYTES + (64 << 10)
 
 
 class Gate:
@@ -25,8 +27,6 @@ class Gate:
                 limit = f"the body is over the limit of {MAX_BODY_BYTES:,} bytes; nothing was sent"
                 await problem(413, limit)(scope, receive, send)
             else:
-                # `curl -d` calls everything a form. The token keeps out a web page's real forms.
-                MutableHeaders(scope=scope)["content-type"] = "application/json"
                 await self._serve_while_connected(scope, body, receive, send)
 
     async def _serve_while_connected(

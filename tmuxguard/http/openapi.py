@@ -1,69 +1,89 @@
-"""What the OpenAPI document needs beyond what the framework reads off the routes."""
+"""The OpenAPI document, read off the routes."""
 
-from dataclasses import is_dataclass
+import inspect
+from types import UnionType
+from typing import Any, get_args
 
-from pydantic import TypeAdapter
+import msgspec
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.events import Event
-from tmuxguard.http import bodies
-from tmuxguard.http.problems import KINDS
+from tmuxguard.http.problems import KINDS, Problem
+from tmuxguard.http.routes import Route
+from tmuxguard.operations import declared as ops
+from tmuxguard.operations.forms import schema
+from tmuxguard.version import SUMMARY, VERSION
 
-_REF = "#/components/schemas/{model}"
-
-
-def _ref(kind: type) -> Json:
-    return {"$ref": _REF.format(model=kind.__name__)}
-
-
-_SERVER_SENT_EVENT = {
-    "type": "object",
-    "required": ["event", "data"],
-    "properties": {
-        "id": {"type": "string"},
-        "event": {"type": "string"},
-        "data": {
-            "type": "string",
-            "contentMediaType": "application/json",
-            "contentSchema": {"oneOf": [_ref(Event), _ref(bodies.Problem)]},
-        },
-    },
-}
+_REF = "#/components/schemas/{name}"
+# Generated clients have their method names from these.
+_IDS = frozendict(agents="list_agents", turn="get_turn")
 
 
-def complete(document: Json) -> Json:
-    """Add the token, the problems and the stream's events."""
-    components = document["components"]
-    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}]
-    _complete_schemas(components["schemas"])
+class Document:
+    def __init__(self, routes: list[Route]) -> None:
+        self._schemas: Json = {}
+        events = Event.__subclasses__()
+        self._schemas[Event.__name__] = {"oneOf": [self._result(kind) for kind in events]}
+        paths: Json = {}
+        for route in routes:
+            paths.setdefault(route.path, {})[route.method.lower()] = self._operation(route)
+        for kind in events:
+            self._schemas[kind.__name__]["properties"]["type"] = {"const": kind.type}
+        token = {"type": "http", "scheme": "bearer"}
+        self.json = {
+            "openapi": "3.1.0",
+            "info": {"title": "tmuxguard", "summary": SUMMARY, "version": VERSION},
+            "security": [{"token": []}],
+            "paths": paths,
+            "components": {"schemas": self._schemas, "securitySchemes": {"token": token}},
+        }
 
-    problem = {"application/json": {"schema": _ref(bodies.Problem)}}
-    for path in document["paths"].values():
-        for operation in path.values():
-            responses = operation["responses"]
-            responses.pop("422", None)
-            for status, (word, meaning) in KINDS.items():
-                responses[str(status)] = {"description": f"`{word}`: {meaning}", "content": problem}
+    def _operation(self, route: Route) -> Json:
+        form, name = schema(route.form.struct), msgspec.json.schema(ops.TurnName)
+        parameters = [_parameter(field, "path", name, required=True) for field in route.in_path]
+        responses = {status: self._response("", kind) for status, kind in route.results().items()}
+        for status, (word, meaning) in KINDS.items():
+            responses[status] = self._response(f"`{word}`: {meaning}", Problem)
+        own = type(route) is not Route and type(route).__doc__
+        operation = {
+            "operationId": _IDS.get(route.kind.about.name, route.kind.about.name),
+            "description": inspect.cleandoc(own or route.kind.__doc__ or ""),
+            "parameters": parameters,
+            "responses": responses,
+        }
+        if route.has_body:
+            return operation | {"requestBody": {"required": True, "content": _json(form)}}
+        for field, fits in form["properties"].items():
+            parameters.append(_parameter(field, "query", fits, required=field in form["required"]))
+        if route.kind is ops.Events:
+            parameters.append(_parameter("Last-Event-ID", "header", form["properties"]["since"]))
+            responses[200]["content"] = {"text/event-stream": {"schema": self._server_sent_event()}}
+        return operation
 
-    stream = document["paths"]["/api/events"]["get"]["responses"]["200"]
-    stream["content"] = {"text/event-stream": {"schema": _SERVER_SENT_EVENT}}
-    return document
+    def _response(self, description: str, kind: Any) -> Json:
+        return {"description": description or "The result.", "content": _json(self._result(kind))}
+
+    def _server_sent_event(self) -> Json:
+        text = {"type": "string"}
+        holds = self._result(Event | Problem)
+        data = text | {"contentMediaType": "application/json", "contentSchema": holds}
+        properties = {"id": text, "event": text, "data": data}
+        return {"type": "object", "required": ["event", "data"], "properties": properties}
+
+    def _result(self, kind: Any) -> Json:
+        if isinstance(kind, UnionType):  # msgspec takes no union of dataclasses
+            return {"anyOf": [self._result(member) for member in get_args(kind)]}
+        (result,), named = msgspec.json.schema_components([kind], ref_template=_REF)
+        for name, found in named.items():
+            if "properties" in found:  # a response has every field, even those with a default
+                found["required"] = list(found["properties"])
+            self._schemas.setdefault(name, found)
+        return result
 
 
-def _complete_schemas(schemas: Json) -> None:
-    for unused in ("HTTPValidationError", "ValidationError"):
-        schemas.pop(unused, None)
-    kinds = Event.__subclasses__()
-    for kind in (*kinds, bodies.Problem):
-        schema = TypeAdapter(kind).json_schema(ref_template=_REF)
-        schemas |= schema.pop("$defs", {}) | {kind.__name__: schema}
-    for kind in kinds:
-        schemas[kind.__name__]["properties"]["type"] = {"type": "string", "const": kind.type}
-    schemas[Event.__name__] = {"oneOf": [_ref(kind) for kind in kinds]}
+def _parameter(name: str, place: str, fits: Json, *, required: bool = False) -> Json:
+    return {"name": name, "in": place, "required": required, "schema": fits}
 
-    # A response has every field, even those with a default.
-    for name, schema in schemas.items():
-        request = hasattr(bodies, name) and not is_dataclass(getattr(bodies, name))
-        if "properties" in schema and not request:
-            schema["required"] = list(schema["properties"])
+
+def _json(fits: Json) -> Json:
+    return {"application/json": {"schema": fits}}

@@ -1,118 +1,130 @@
-"""The routes. Each is one operation of the client, and its docstring goes into /openapi.json."""
+"""A route for each operation that declares one. Only a few have behaviour of their own."""
 
-from typing import Annotated
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request
+from starlette.requests import Request
+from starlette.responses import Response
 
-from tmuxguard.client.guard import AsyncGuard, AsyncTurn
-from tmuxguard.core.errors import BlockedError, RefusedError, WaitTimeoutError
-from tmuxguard.core.events import Blocked, Completion, TurnQueued
-from tmuxguard.core.reports import AgentInfo, TurnInfo
+from tmuxguard.client.guard import AsyncGuard
+from tmuxguard.core.codec import Json
+from tmuxguard.core.errors import GuardError, RefusedError, WaitTimeoutError
+from tmuxguard.core.events import Blocked, Completion
 from tmuxguard.core.text import MAX_PROMPT_BYTES
-from tmuxguard.core.values import Dialog
-from tmuxguard.http.bodies import (
-    LONGEST_NAME,
-    NAME_PATTERN,
-    Answer,
-    JsonResponse,
-    Pending,
-    Send,
-    Target,
-    Waiting,
-)
-from tmuxguard.http.problems import problem
+from tmuxguard.http.problems import JsonResponse, problem, problem_of
 from tmuxguard.http.stream import EventStream
+from tmuxguard.operations import declared as ops
+from tmuxguard.operations.forms import KINDS, Form, InvalidError, Kind, build, public_arguments
 
-_LAST_SEQ = 2**63 - 1
-
-router = APIRouter(prefix="/api", generate_unique_id_function=lambda route: route.name)
-
-
-async def _guard(request: Request) -> AsyncGuard:
-    guard: AsyncGuard = request.app.state.guard
-    return guard
+_NAME = re.compile(r"[^\x00-\x1f\x7f\ud800-\udfff]{1,256}")
 
 
-_Guard = Annotated[AsyncGuard, Depends(_guard)]
-_Subject = Annotated[
-    str,
-    Path(
-        pattern=NAME_PATTERN,
-        max_length=LONGEST_NAME,
-        description="A turn's id; or an agent, for the last turn sent to it, else its open turn.",
-    ),
-]
+@dataclass(frozen=True)
+class Pending:
+    """The wait's timeout passed. The turn goes on."""
+
+    turn: str
+    type: Literal["pending"] = "pending"
 
 
-@router.get("/sessions/active", response_model=list[AgentInfo])
-async def list_agents(guard: _Guard) -> JsonResponse:
-    """Every agent and headless run: the array of `tmuxguard ls --json`."""
-    return JsonResponse(await guard.agents())
+class Route:
+    """A POST takes its arguments as a JSON body, and a GET in the query."""
+
+    drops_unknown_parameters = True
+
+    def __init__(self, kind: Kind, guard: AsyncGuard) -> None:
+        self.kind, self._guard = kind, guard
+        self.method, self.path = str(kind.about.route).split()
+        self.in_path = re.findall(r"{(\w+)}", self.path)
+        self.form = Form(kind.__name__, public_arguments(kind, [*self.in_path, "turns"]))
+        self.has_body = self.method == "POST" and bool(self.form.fields)
+
+    def results(self) -> dict[int, Any]:
+        return {200: self.kind.result}
+
+    async def serve(self, request: Request) -> Response:
+        try:
+            given = await self._read(request) | request.path_params
+            for name in ("agent", "turn"):
+                if given.get(name) is not None and not _NAME.fullmatch(given[name]):
+                    raise InvalidError(
+                        f"{name}: it is empty, is too long or holds a control character"
+                        " (in a path, write % as %25)"
+                    )
+            if "turn" in given and self.kind is not ops.Turn:  # it may name an agent
+                given["turn"] = (await self._guard.turn(given["turn"])).id
+            return await self._answer(given)
+        except GuardError as error:
+            return problem_of(error)
+
+    async def _read(self, request: Request) -> Json:
+        if not self.has_body:
+            query = dict(request.query_params)
+            if self.drops_unknown_parameters:
+                query = {name: query[name] for name in query if name in self.form.fields}
+            return self.form.read(query, "the query", strict=False)
+        try:
+            body = json.loads((await request.body()).decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise InvalidError(f"the body is not JSON: {error}") from None
+        return self.form.read(body, "the body")
+
+    async def _answer(self, given: Json) -> Response:
+        asked = build(self.kind, given, self._guard.channel.place)
+        return JsonResponse(await self._guard.call(asked))
 
 
-@router.post("/send", status_code=202, response_model=TurnQueued)
-async def send(guard: _Guard, body: Send) -> JsonResponse:
-    """Queue a turn, and return at once."""
-    try:
-        turn = await guard.send(**body.model_dump())
-    except RefusedError as error:
-        if len(body.text.encode(errors="replace")) > MAX_PROMPT_BYTES:
-            return problem(413, str(error))
-        raise
-    return JsonResponse(turn.queued, 202, {"Location": f"{router.prefix}/turns/{turn.id}"})
+class _Send(Route):
+    def results(self) -> dict[int, Any]:
+        return {202: self.kind.result}
+
+    async def _answer(self, given: Json) -> Response:
+        try:
+            queued = await self._guard.call(ops.Send(**given))
+        except RefusedError as error:
+            if len(given["text"].encode(errors="replace")) > MAX_PROMPT_BYTES:
+                return problem(413, str(error))
+            raise
+        return JsonResponse(queued, 202, {"Location": f"/api/turns/{queued.turn}"})
 
 
-@router.post("/answer", response_model=Dialog)
-async def answer(guard: _Guard, body: Answer) -> JsonResponse:
-    """Answer the agent's dialog, and return it once it has closed."""
-    agent = await guard.agent(body.agent)
-    return JsonResponse(await agent.answer(body.option, dialog=body.dialog, as_text=body.as_text))
-
-
-@router.post("/interrupt", response_model=Completion | None)
-async def interrupt(guard: _Guard, body: Target) -> JsonResponse:
-    """End the agent's running turn, and give its completion; null if it was in no turn."""
-    return JsonResponse(await (await guard.agent(body.agent)).interrupt())
-
-
-@router.get("/turns/{turn}", response_model=TurnInfo)
-async def get_turn(guard: _Guard, turn: _Subject) -> JsonResponse:
-    """A turn as it stands, with its completion if it has ended."""
-    return JsonResponse(await AsyncTurn(guard, turn).refresh())
-
-
-@router.get(
-    "/turns/{turn}/wait",
-    response_model=Completion | Blocked,
-    responses={202: {"model": Pending, "description": Pending.__doc__}},
-)
-async def wait(guard: _Guard, turn: _Subject, how: Annotated[Waiting, Query()]) -> JsonResponse:
+class _Wait(Route):
     """Wait for the turn's completion, whatever its status, or for a dialog that holds it up."""
-    found = await guard.turn(turn)
-    try:
-        limit = how.timeout and round(how.timeout, 3)
-        return JsonResponse(await found.wait(limit, through_dialogs=how.through_dialogs))
-    except BlockedError as blocked:
-        return JsonResponse(blocked.event)
-    except WaitTimeoutError:
-        return JsonResponse(Pending(found.id), 202)
+
+    drops_unknown_parameters = False  # a misspelt `timeout` would be a wait without end
+
+    def results(self) -> dict[int, Any]:
+        return {200: Completion | Blocked, 202: Pending}
+
+    async def _answer(self, given: Json) -> Response:
+        turn = given.pop("turn")
+        try:
+            async for item in self._guard.stream(ops.Wait(turns=[turn], **given)):
+                last = item
+        except WaitTimeoutError:
+            return JsonResponse(Pending(turn), 202)
+        return JsonResponse(last)
 
 
-@router.post("/turns/{turn}/cancel", response_model=Completion)
-async def cancel(guard: _Guard, turn: _Subject) -> JsonResponse:
-    """Take the turn out of the queue, or interrupt it. One that has ended stays as it ended."""
-    return JsonResponse(await (await guard.turn(turn)).cancel())
-
-
-@router.get("/events")
-async def events(
-    guard: _Guard,
-    since: Annotated[int, Query(ge=0, le=_LAST_SEQ, description="Only later events.")] = 0,
-    follow: Annotated[bool, Query(description="Go on with events as they happen.")] = True,
-    last_event_id: Annotated[
-        int | None, Header(ge=0, le=_LAST_SEQ, description="Takes the place of `since`.")
-    ] = None,
-) -> EventStream:
+class _Events(Route):
     """The journal, as server-sent events. An event's `id` is its `seq`, and its name its `type`."""
-    after = since if last_event_id is None else last_event_id
-    return EventStream(guard.event_records(after, follow=follow))
+
+    async def _read(self, request: Request) -> Json:
+        given = await super()._read(request)
+        if (last := request.headers.get("Last-Event-ID")) is None:
+            return given
+        return self.form.read(given | {"since": last}, "Last-Event-ID", strict=False)
+
+    async def _answer(self, given: Json) -> Response:
+        return EventStream(self._guard.event_records(**given))
+
+
+_OWN: frozendict[Kind, type[Route]] = frozendict(
+    {ops.Send: _Send, ops.Wait: _Wait, ops.Events: _Events}
+)
+
+
+def all_routes(guard: AsyncGuard) -> list[Route]:
+    return [_OWN.get(kind, Route)(kind, guard) for kind in KINDS if kind.about.route]

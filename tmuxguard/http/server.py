@@ -2,20 +2,20 @@
 
 import os
 import socket
-from functools import cache
+from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.errors import UnavailableError
-from tmuxguard.http import openapi
-from tmuxguard.http.bodies import JsonResponse
 from tmuxguard.http.gate import Gate
-from tmuxguard.http.problems import HANDLERS
-from tmuxguard.http.routes import router
+from tmuxguard.http.openapi import Document
+from tmuxguard.http.problems import JsonResponse, problem
+from tmuxguard.http.routes import all_routes
 from tmuxguard.http.token import Token
-from tmuxguard.version import SUMMARY, VERSION
 
 HOST = "127.0.0.1"
 
@@ -46,24 +46,17 @@ def run(guard: AsyncGuard, token: Token, listener: socket.socket) -> None:
     _Server(config).run([listener])
 
 
-def _application(guard: AsyncGuard) -> FastAPI:
-    app = FastAPI(
-        title="tmuxguard",
-        summary=SUMMARY,
-        version=VERSION,
-        openapi_url=None,
-        exception_handlers=HANDLERS,
-        redirect_slashes=False,
-    )
-    app.state.guard = guard
-    app.include_router(router)
-    document = cache(lambda: openapi.complete(app.openapi()))
-
-    @app.get("/openapi.json", include_in_schema=False)
-    async def describe() -> JsonResponse:
-        return JsonResponse(document())
-
+def _application(guard: AsyncGuard) -> Starlette:
+    app, routes = Starlette(exception_handlers={HTTPException: _no_route}), all_routes(guard)
+    app.router.redirect_slashes = False
+    for route in routes:
+        app.add_route(route.path, route.serve, [route.method])
+    app.add_route("/openapi.json", lambda _: JsonResponse(Document(routes).json))
     return app
+
+
+async def _no_route(_: Request, error: Any) -> JsonResponse:
+    return problem(error.status_code, f"{error.detail}; see /openapi.json", error.headers)
 
 
 class _Server(uvicorn.Server):

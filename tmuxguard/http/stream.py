@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 
-from fastapi.sse import EventSourceResponse, format_sse_event
+from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from tmuxguard.core.codec import Json, dumps
@@ -17,17 +17,17 @@ from tmuxguard.http.problems import problem_of
 # Lets a client tell a quiet journal from a dead tunnel.
 _PING_EVERY = 15.0
 
-type _Write = Callable[[bytes], Awaitable[None]]
+type _Write = Callable[[str], Awaitable[None]]
 
 
-class EventStream(EventSourceResponse):
+class EventStream(StreamingResponse):
     def __init__(self, records: AsyncGenerator[Json]) -> None:
-        super().__init__((), headers={"Cache-Control": "no-cache"})
+        super().__init__((), headers={"Cache-Control": "no-cache"}, media_type="text/event-stream")
         self._records = records
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def write(data: bytes) -> None:
-            await send({"type": "http.response.body", "body": data, "more_body": True})
+        async def write(data: str) -> None:
+            await send({"type": "http.response.body", "body": data.encode(), "more_body": True})
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         if scope["method"] != "HEAD":
@@ -41,15 +41,15 @@ class EventStream(EventSourceResponse):
         try:
             async with aclosing(self._records) as records:
                 async for record in records:
-                    kind, seq = record["type"], str(record["seq"])
-                    await write(format_sse_event(data_str=dumps(record), event=kind, id=seq))
+                    kind, seq = record["type"], record["seq"]
+                    await write(f"event: {kind}\ndata: {dumps(record)}\nid: {seq}\n\n")
                     await asyncio.sleep(0)  # a long backlog must not hold up other requests
         except GuardError as error:
             said = bytes(problem_of(error).body).decode()
-            await write(format_sse_event(data_str=said, event="error"))
+            await write(f"event: error\ndata: {said}\n\n")
 
 
 async def _ping(write: _Write) -> None:
     while True:
         await asyncio.sleep(_PING_EVERY)
-        await write(format_sse_event(comment="ping"))
+        await write(": ping\n\n")

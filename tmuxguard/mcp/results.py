@@ -2,14 +2,17 @@
 
 import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated
 
 from mcp.types import CallToolResult, TextContent
+from msgspec import Meta
 
 from tmuxguard.core.codec import fields_of
 from tmuxguard.core.events import Completion
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.values import Dialog, Hold, Status
+
+_STATUSES = [*Status, "queued", "running", "blocked", "idle"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +23,7 @@ class Listing:
 
 @dataclass(frozen=True, kw_only=True)
 class TurnReport:
-    status: Status | Literal["queued", "running", "blocked", "idle"]
+    status: Annotated[str, Meta(extra_json_schema={"enum": _STATUSES})]
     turn: str | None
     agent: str
     reply: str | None = None
@@ -29,6 +32,10 @@ class TurnReport:
     dialog: Dialog | None = None
     waiting_on: Hold | None = None
     next: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in Status and self.status != Status.COMPLETED
 
 
 def ended(end: Completion) -> TurnReport:

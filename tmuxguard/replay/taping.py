@@ -10,6 +10,7 @@ from tmuxguard.client.blocking import Guard
 from tmuxguard.core.codec import decode
 from tmuxguard.core.errors import GuardError
 from tmuxguard.core.witnesses import Activity
+from tmuxguard.operations import declared as ops
 from tmuxguard.replay.cast import CastWriter
 from tmuxguard.replay.entries import Frame, Start, decode_entry
 from tmuxguard.replay.files import private_file
@@ -23,13 +24,14 @@ class Taping:
 
     def screen(self, path: Path) -> Path:
         """Save the screen as it is now. Returns its sidecar's path."""
-        seen = self._guard.frame(self.agent.id)
+        seen = self._guard.call(ops.Frame(agent=self.agent.id))
         frame, signal = decode(Frame, seen["frame"]), Activity(seen["signal"])
         return save_screen(path, frame, self.agent.provider, signal)
 
     def run(self, path: Path, began: Callable[[], None]) -> None:
         """Record until `finish` or the agent's exit. Each entry is in the file as it happens."""
-        with closing(self._guard.recording(self.agent.id, self._id)) as stream:
+        asked = ops.Recording(agent=self.agent.id, recording=self._id)
+        with closing(self._guard.stream(asked)) as stream:
             entries = map(decode_entry, stream)
             start = next(entries)
             assert isinstance(start, Start)
@@ -44,6 +46,7 @@ class Taping:
 
     def finish(self) -> bool:
         """Have `run` return once it has written all that has happened. False if it will not."""
+        asked = ops.FinishRecording(agent=self.agent.id, recording=self._id)
         with suppress(GuardError):
-            return self._guard.finish_recording(self.agent.id, self._id)
+            return self._guard.call(asked, start=False)
         return False

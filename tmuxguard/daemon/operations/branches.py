@@ -1,7 +1,7 @@
 """The git branch of each agent's directory. Only the daemon is sure to be on the same machine."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ _AT_MOST_EVERY = 1.0
 _LONGEST_LINE = 4096
 
 
-async def follow(context: Context) -> AsyncIterator[dict[str, str]]:
+async def follow(context: Context) -> AsyncGenerator[dict[str, str]]:
     sent = None
     while True:
         changed = context.pulse.next()

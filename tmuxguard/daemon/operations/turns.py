@@ -1,0 +1,204 @@
+"""The handlers that queue, follow, explain and end turns."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+from tmuxguard.core.errors import NotFoundError, WaitTimeoutError
+from tmuxguard.core.events import Blocked, Completion, TurnQueued
+from tmuxguard.core.messages import Send
+from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
+from tmuxguard.core.text import refusal
+from tmuxguard.core.turn import Bounds, Turn
+from tmuxguard.core.values import Origin, Phase, Status
+from tmuxguard.daemon.agents import explain, starting
+from tmuxguard.daemon.agents.caller import Place
+from tmuxguard.daemon.agents.discovery import new_agent_id
+from tmuxguard.daemon.agents.headless import Run
+from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.daemon.context import Worker
+from tmuxguard.daemon.journal.store import AgentRecord
+from tmuxguard.daemon.operations.call import TURN_ID, Call, NotBegunError, before_acting
+from tmuxguard.operations import declared as ops
+from tmuxguard.providers import get_provider
+
+
+@ops.Send.handler
+async def send(call: Call, asked: ops.Send) -> TurnQueued:
+    prompt, command, key = asked.text, asked.command, asked.idempotency_key
+    try:
+        found = await call.retained(asked.agent)
+    except NotFoundError:
+        if earlier := _repeated(call, asked):
+            return earlier
+        raise
+    if earlier := _repeated(call, asked, agent=found.record.name):
+        return earlier
+    if not found.live or found.machine.closing:
+        raise refusal(f"{found.record.name} has exited")
+    (found.provider.as_command if command else found.provider.defuse)(prompt)  # may refuse
+    with before_acting():
+        call.journal.check()
+    bounds = call.settings.bounds(asked.ceiling, asked.stall_after)
+    queued = Turn(asked.turn, prompt=prompt, command=command, key=key, bounds=bounds)
+    found.tell(Send(queued))
+    return _accepted(call, found, queued)
+
+
+@ops.Run.handler
+async def run(call: Call, asked: ops.Run) -> TurnQueued:
+    turn, provider, resume = asked.turn, asked.provider, asked.resume
+    kind, where = get_provider(provider), Place(**asked.place)
+    if earlier := _repeated(call, asked, provider=provider):
+        return earlier
+    if resume is not None and not re.fullmatch(r"\w[\w.:-]*", resume):
+        raise refusal(f"{resume!r} is not the id of a conversation")
+    if writer := call.context.writer(resume):
+        raise refusal(f"{writer.record.name} is in a turn of that conversation; wait for it")
+    record = AgentRecord(new_agent_id(), f"run-{turn[2:8]}", provider, where.cwd, started=True)
+    launch = kind.headless(asked.args, resume, where.env, where.cwd)
+    orders = where.orders(kind, launch, record.id, pane=False)
+    with before_acting():
+        call.journal.check()
+    stall_after = asked.stall_after or call.settings.stall_after
+    bounds = Bounds(stall_after, ceiling=asked.ceiling or call.settings.ceiling)
+    queued = Turn(turn, prompt=asked.text, key=asked.idempotency_key, bounds=bounds)
+    run = call.context.workers[record.id] = Run(
+        call.context, record, kind, queued, orders, asked.retries, resume
+    )
+    call.context.runs.add(task := call.context.spawn(run.run()))
+    task.add_done_callback(call.context.runs.discard)
+    return _accepted(call, run, queued)
+
+
+@ops.Turn.handler
+async def one_turn(call: Call, asked: ops.Turn) -> TurnInfo:
+    """For an agent: the last turn sent to it, else its latest."""
+    where: dict[str, Any] = {"id": asked.turn}
+    if not TURN_ID.fullmatch(asked.turn):
+        where = await call.turns_of(asked.turn)
+        agent = call.context.workers.get(where.get("agent_id", ""))
+        if isinstance(agent, Supervisor):
+            await starting.until_first_turn(agent)
+    found = call.journal.turns(1, **where, origin=Origin.SENT) or call.journal.turns(1, **where)
+    if not found:
+        of = "" if "id" in where else "of "
+        raise NotFoundError(f"the journal holds no turn {of}{asked.turn}")
+    return found[0]
+
+
+@ops.Wait.handler
+async def wait(call: Call, asked: ops.Wait) -> AsyncGenerator[AgentInfo | Completion | Blocked]:
+    deadline = None if asked.timeout is None else time.monotonic() + asked.timeout
+    owners = {turn: call.owner(turn) for turn in asked.turns}
+    first, sent = asked.turns[0], None
+    while True:
+        changed = call.context.pulse.next()
+        if event := _first_news(call, owners, dialogs=not asked.through_dialogs):
+            yield event
+            return
+        call.journal.check()
+        if (worker := owners[first]) and worker.info != sent:
+            yield (sent := worker.info)
+        try:
+            async with asyncio.timeout_at(deadline):
+                await changed.wait()
+        except TimeoutError:
+            raise WaitTimeoutError(f"the timeout passed with {first} still open") from None
+
+
+@ops.Explain.handler
+async def explain_subject(call: Call, asked: ops.Explain) -> Explanation:
+    if not TURN_ID.fullmatch(asked.subject):
+        return explain.explain(await call.find(asked.subject))
+    if opened := call.open(asked.subject):
+        return explain.explain(*opened)
+    return explain.explain_finished(_completion(call, asked.subject))
+
+
+@ops.Interrupt.handler
+async def interrupt(call: Call, asked: ops.Interrupt) -> Completion | None:
+    worker = await call.find(asked.agent)
+    running = [turn for turn in worker.open_turns if turn.phase is not Phase.QUEUED]
+    return await stop_turn(call, worker, running[0], Status.INTERRUPTED) if running else None
+
+
+@ops.Cancel.handler
+async def cancel(call: Call, asked: ops.Cancel) -> Completion:
+    if opened := call.open(asked.turn):
+        await stop_turn(call, *opened, Status.CANCELLED)
+    return _completion(call, asked.turn)
+
+
+@ops.Withdraw.handler
+async def withdraw(call: Call, asked: ops.Withdraw) -> bool:
+    opened = call.open(asked.turn)
+    return opened is not None and _withdraw(*opened)
+
+
+async def stop_turn(call: Call, worker: Worker, turn: Turn, status: Status) -> Completion | None:
+    worker.stop_turn(turn.id, status)
+    await call.context.pulse.until(lambda: turn not in worker.open_turns)
+    _mark_collected(worker, turn.id)
+    with suppress(NotFoundError):
+        return _completion(call, turn.id)
+    return None
+
+
+def _repeated(call: Call, asked: ops.Send | ops.Run, **same: str) -> TurnQueued | None:
+    """The event that queued this turn, if it has been asked for before."""
+    turn, key = asked.turn, asked.idempotency_key
+    if key is not None and (earlier := call.journal.keyed(key)):
+        others = [f"the {n} {was}" for n in same if (was := getattr(earlier, n)) != same[n]]
+        if earlier.prompt != asked.text or others:
+            other = others[0] if others else "other text"
+            raise refusal(f"the key {key!r} was used for {other}, in {earlier.id}")
+        if earlier.id != turn and (opened := call.open(earlier.id)):
+            opened[1].shared = True
+        turn = earlier.id
+    event = call.journal.event(turn, TurnQueued.type)
+    return event if isinstance(event, TurnQueued) else None
+
+
+def _accepted(call: Call, worker: Worker, turn: Turn) -> TurnQueued:
+    if fault := call.journal.fault:
+        raise NotBegunError(f"{fault}; nothing was sent") if _withdraw(worker, turn) else fault
+    event = call.journal.event(turn.id, TurnQueued.type)
+    assert isinstance(event, TurnQueued)
+    return event
+
+
+def _withdraw(worker: Worker, turn: Turn) -> bool:
+    if turn.phase is Phase.QUEUED and not turn.shared:
+        turn.key = None
+        worker.stop_turn(turn.id, Status.CANCELLED)
+    return turn.key is None and turn.phase in (Phase.QUEUED, Phase.DONE)
+
+
+def _first_news(
+    call: Call, owners: dict[str, Worker | None], *, dialogs: bool
+) -> Completion | Blocked | None:
+    if done := [event for turn in owners if (event := call.journal.completion(turn))]:
+        first = min(done, key=lambda event: event.seq)
+        _mark_collected(owners[first.turn or ""], first.turn)
+        return first
+    agents = [agent for agent in owners.values() if isinstance(agent, Supervisor) and dialogs]
+    return next((agent.blocked for agent in agents if agent.info.dialog), None)
+
+
+def _completion(call: Call, turn: str) -> Completion:
+    call.journal.check()
+    if not (completion := call.journal.completion(turn)):
+        raise NotFoundError(f"the journal holds no end of {turn}")
+    return completion
+
+
+def _mark_collected(agent: Worker | None, turn: str | None) -> None:
+    """A result that a caller has is seen, but a failure waits for a person."""
+    if not isinstance(agent, Supervisor) or not agent.last:
+        return
+    if agent.last.turn == turn and agent.last.status is not Status.FAILED:
+        agent.mark_seen()
