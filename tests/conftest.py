@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,14 @@ import pytest
 from tests.rig import eventually
 from tests.terminal import terminal  # noqa: F401
 from tmuxguard.providers import get_provider
+
+
+def pytest_configure():
+    # `make test &` and `nohup` ignore these, and so would every command that a test sends them to.
+    defaults = {signal.SIGINT: signal.default_int_handler}
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, defaults.get(number, signal.SIG_DFL))
 
 
 class Tmux:
