@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pytest
 
 from tests.rig import PROVIDERS, Bench, Driver, in_jail, scratch_home
+from tests.rig.bench import Gate
 
 OUTSIDE = "real agents run only in the jail: use `make test` or `scripts/jailed pytest tests/real`"
 
@@ -40,6 +41,11 @@ def bench() -> Iterator[Bench]:
     """The scripted model and a private tmux server, under a new HOME."""
     with scratch_home(), Bench() as bench:
         yield bench
+
+
+@pytest.fixture
+def gate(bench: Bench) -> Gate:
+    return bench.gate()
 
 
 @pytest.fixture

@@ -58,11 +58,12 @@ def test_a_headless_subagent_keeps_the_turn_open_and_a_background_shell_does_not
 
 
 @kinds
-def test_a_background_shell_ends_the_turn_and_its_wake_up_is_another(rig, kind):
+def test_a_background_shell_ends_the_turn_and_its_wake_up_is_another(rig, gate, kind):
     agent = getattr(rig, kind)("claude")
-    background = tool("Bash", command="sleep 4", run_in_background=True)
+    background = tool("Bash", command=gate.command, run_in_background=True)
     assert rig.send(agent, f"<<{background} | say started>>")["reply"] == "started"
     assert rig.row(agent)["background"]
+    gate.open()
     eventually(lambda: len(rig.events()) == 2)
     assert [event["origin"] for event in rig.events()] == ["sent", "agent"]
     rig.until(agent, background=False, state="idle")
@@ -144,16 +145,16 @@ def open_the_list_of_jobs(rig, pane):
             (parse_line(path.read_bytes()) or {}).get(field) for path in sessions.glob("*.json")
         }
 
-    eventually(lambda: ids("parkedJobId") <= ids("jobId"), 40)
+    eventually(lambda: ids("parkedJobId") <= ids("jobId"))
     time.sleep(1)  # it drops keys at first
 
 
-def leave_the_list(rig, pane, *keys):
+def leave_the_list(rig, pane, *keys, state="idle"):
     for key in keys:
         rig.tmux(pane, "send-keys", key)
         time.sleep(0.3)
     eventually(lambda: "manual mode" in rig.bench.screen(pane))
-    rig.until(pane, state="idle")
+    rig.until(pane, state=state)
 
 
 def parked(rig, reply):
@@ -188,13 +189,14 @@ def test_panes_that_enter_each_others_jobs_report_what_they_show(rig):
     assert len(rig.events()) == 6
 
 
-def test_a_turn_is_not_given_the_reply_of_a_job_that_is_entered_meanwhile(rig):
+def test_a_turn_is_not_given_the_reply_of_a_job_that_is_entered_meanwhile(rig, gate):
     _, pane = parked(rig, "a"), parked(rig, "b")
-    turn = rig.submit(pane, "<<pause 6 | say *late*>>")
+    turn = rig.submit(pane, f"<<{gate.stream} | say *late*>>")
     eventually(lambda: len(rig.prompts()) == 3)
     open_the_list_of_jobs(rig, pane)
-    leave_the_list(rig, pane, "Up", "Up", "Enter")
+    leave_the_list(rig, pane, "Up", "Up", "Enter", state="busy")
     assert "● a" in rig.bench.screen(pane)
+    gate.open()
     assert rig.wait(turn)["reply"] == "*late*"
     assert rig.send(pane, "<<say *next*>>")["reply"] == "*next*"
 
@@ -210,12 +212,13 @@ def test_a_turn_that_moves_to_the_daemon_midway_keeps_its_reply(rig):
     assert replies(rig) == ["*moved*"]
 
 
-def test_stopping_the_pane_that_began_the_shared_daemon_spares_the_others(rig):
+def test_stopping_the_pane_that_began_the_shared_daemon_spares_the_others(rig, gate):
     first, second = parked(rig, "a"), parked(rig, "b")
-    turn = rig.submit(second, "<<shell touch begun; sleep 4 | say survived>>")
+    turn = rig.submit(second, f"<<shell touch begun; {gate.command} | say survived>>")
     eventually((rig.project / "begun").exists)
     assert rig.run("stop", first).returncode == 0
-    assert rig.wait(turn, "--timeout", "15").get("reply") == "survived"
+    gate.open()
+    assert rig.wait(turn).get("reply") == "survived"
 
 
 def test_an_agent_that_we_start_cannot_leave_its_tree_for_the_daemon(rig):

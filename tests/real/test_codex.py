@@ -7,7 +7,7 @@ from tests.real.test_claude import tool
 from tests.rig import alive, eventually
 
 
-def test_panes_on_the_shared_daemon_keep_their_rollouts_and_stop_spares_it(rig):
+def test_panes_on_the_shared_daemon_keep_their_rollouts_and_stop_spares_it(rig, gate):
     first, second = (rig.adopt("codex", daemon=True) for _ in range(2))
     turns = [rig.submit(pane, "<<pause 1 | say same>>") for pane in (first, second)]
     conversations = [rig.wait(turn)["conversation"] for turn in turns]
@@ -15,10 +15,11 @@ def test_panes_on_the_shared_daemon_keep_their_rollouts_and_stop_spares_it(rig):
 
     rig.type(second, "/new", "Enter")
     rig.until(second, state="idle", draft=False)
-    turn = rig.submit(second, "<<shell sleep 4 | say survived>>")
+    turn = rig.submit(second, f"<<shell {gate.command} | say survived>>")
     eventually(lambda: len(rig.prompts()) == 3)
     daemons = [p.pid for p in rig.processes(first) if "app-server" in p.cmdline()]
     assert rig.run("stop", first).returncode == 0
+    gate.open()
     done = rig.wait(turn)
     assert done["reply"] == "survived" and done["conversation"] not in conversations
     assert daemons and all(map(alive, daemons))

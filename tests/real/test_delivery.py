@@ -6,6 +6,7 @@ import psutil
 
 from tests.real import core, providers
 from tests.rig import eventually
+from tests.rig.bench import KEY_GAP
 
 
 @providers()
@@ -50,21 +51,30 @@ def test_a_draft_is_left_alone(rig, provider):
 
 
 @core
-def test_a_draft_typed_during_a_stream_does_not_end_the_turn(rig, provider):
+def test_a_draft_typed_during_a_stream_does_not_end_the_turn(rig, gate, provider):
     pane = rig.adopt(provider, size="40x20")
-    turn = rig.submit(pane, r"<<say begun\n\n | pause 4 | say ended>>")
+    turn = rig.submit(pane, rf"<<say begun\n\n | {gate.stream} | say ended>>")
     eventually(rig.prompts)
     rig.type(pane, "a thought")
+    eventually(lambda: "a thought" in rig.bench.screen(pane))
+    time.sleep(3)  # longer than any screen takes to settle
+    assert rig.events() == []
+    gate.open()
     assert rig.wait(turn)["reply"] == "begun\n\nended"
     assert rig.row(pane)["draft"]
 
 
 @core
-def test_a_person_adding_to_a_turn_is_noted(rig, provider):
+def test_a_person_adding_to_a_turn_is_noted(rig, gate, provider):
     pane = rig.adopt(provider)
-    turn = rig.submit(pane, "<<shell sleep 3 | say never>>")
-    eventually(rig.prompts)
-    rig.type(pane, "<<say steered>>", "Enter")
+    turn = rig.submit(pane, f"<<shell touch begun; {gate.command} | say never>>")
+    eventually((rig.project / "begun").exists)
+    rig.type(pane, "<<say steered>>")
+    rig.until(pane, draft=True)
+    time.sleep(KEY_GAP)
+    rig.tmux(pane, "send-keys", "Enter")
+    rig.until(pane, draft=False)
+    gate.open()
     done = rig.wait(turn)
     assert (done["reply"], done["steered"], len(rig.events())) == ("steered", True, 1)
 
@@ -86,5 +96,6 @@ def test_copy_mode_and_suspension_hold_the_queue_and_synchronized_panes_get_noth
     assert rig.wait(second)["reply"] == "two"
 
     rig.tmux(pane, "split-window", "-dl3", f"stty raw; exec cat > {leak}")
+    eventually(leak.exists)
     rig.tmux(pane, "set", "-w", "synchronize-panes", "on")
     assert (rig.send(pane, "<<say three>>")["reply"], leak.read_bytes()) == ("three", b"")

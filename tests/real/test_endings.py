@@ -1,5 +1,6 @@
 """Every way that a retained turn can end, and dialogs."""
 
+import re
 import time
 from contextlib import suppress
 
@@ -89,7 +90,7 @@ def test_a_turn_that_is_found_at_a_dialog_completes(rig, provider):
     rig.run("daemon", "stop")
     rig.type(pane, "<<shell touch approved | say ran>>", "Enter")
     eventually(rig.prompts)
-    time.sleep(3)
+    eventually(lambda: re.search(r"\bNo\b", rig.bench.screen(pane)))
     rig.until(pane, state="blocked")
     assert rig.run("answer", pane, "1").returncode == 0
     [done] = eventually(rig.events)
@@ -102,7 +103,9 @@ def test_a_refusal_runs_nothing_and_holds_up_no_queue(rig, provider):
     asked = rig.send(pane, "<<shell touch approved | say went on>>")
     assert rig.run("answer", pane, "no").returncode == 0
     assert rig.wait(asked["turn"])["status"] == ("completed" if provider == "pi" else "interrupted")
-    assert rig.send(pane, "<<say next>>", "--timeout", "4")["reply"] == "next"
+    turn = rig.submit(pane, "<<say next>>")
+    assert rig.row(pane)["waiting_on"] != "person"
+    assert rig.wait(turn)["reply"] == "next"
     assert not (rig.project / "approved").exists()
 
 

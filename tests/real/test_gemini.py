@@ -69,7 +69,7 @@ def test_clear_begins_a_new_conversation(rig):
     pane = rig.adopt("gemini")
     first = rig.send(pane, "<<say one>>")
     assert rig.send(pane, "/clear", "--command")["status"] == "completed"
-    rig.type(pane, "<<pause 1 | say two>>", "Enter")
+    rig.by_hand(pane, "two")
     [second] = eventually(lambda: rig.events()[2:])
     assert second["reply"] == "two"
     assert second["conversation"] not in (None, first["conversation"])

@@ -1,6 +1,11 @@
 """What is particular to OpenCode."""
 
 import json
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
 
 from tests.rig import eventually
 
@@ -48,13 +53,30 @@ def test_commands_run_and_new_begins_a_new_conversation(rig):
     pane = rig.adopt("opencode")
     first = rig.send(pane, "<<say one>>")
     assert rig.send(pane, "/compact", "--command")["status"] == "completed"
-    assert "Summary so far." in rig.bench.screen(pane)
+    eventually(lambda: "Summary so far." in rig.bench.screen(pane))
     assert rig.send(pane, "/new", "--command")["status"] == "completed"
-    rig.type(pane, "<<pause 1 | say two>>", "Enter")
-    [second] = eventually(lambda: rig.events()[3:])
-    assert second["reply"] == "two"
+    rig.by_hand(pane, "two")
+    [second] = eventually(lambda: [end for end in rig.events() if end["reply"] == "two"])
     assert second["conversation"] not in (None, first["conversation"])
     assert len(rig.prompts()) == 2
+
+
+@pytest.mark.xfail(strict=True, reason="a command is taken as done after a second of idle screen")
+def test_a_compaction_that_is_slow_to_begin_ends_once_and_not_early(rig):
+    pane = rig.adopt("opencode")
+    rig.send(pane, "<<say one>>")
+    [path] = rig.bench.home.rglob("opencode.db")
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        database.execute("BEGIN IMMEDIATE")  # OpenCode begins by writing to it
+        turn = rig.submit(pane, "/compact", "--command")
+        eventually(lambda: rig.row(pane)["queued"] == 0)
+        time.sleep(3)
+        ended_early = rig.events()[1:]
+    eventually(lambda: "Summary so far." in rig.bench.screen(pane))
+    assert ended_early == []
+    assert rig.wait(turn)["status"] == "completed"
+    rig.until(pane, state="idle")
+    assert len(rig.events()) == 2
 
 
 def test_an_unknown_conversation_is_not_resumed(rig):

@@ -14,7 +14,7 @@ def test_a_replay_gives_the_live_events(rig: Driver, provider: str, tmp_path: Pa
     with recording(rig.argv, agent, whole):
         assert rig.send(agent, "<<words 60 3>>")["status"] == "completed"
         hung = rig.submit(agent, "<<say started | hang>>")
-        eventually(lambda: len(rig.prompts()) == 2, 40)
+        eventually(lambda: len(rig.prompts()) == 2)
         queued = rig.submit(agent, "<<say queued>>")
         with recording(rig.argv, agent, late):
             rig.run("cancel", hung)

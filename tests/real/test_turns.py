@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.real import core, kinds, providers, replies
-from tests.rig import eventually
+from tests.rig import eventually, steady
 from tests.rig.bench import command_line
 
 
@@ -35,31 +35,31 @@ def test_each_follow_up_completes_once_with_its_exact_reply(rig, provider, kind)
 
 
 @providers()
-def test_two_panes_in_one_directory_keep_their_own_conversations(rig, provider):
+def test_two_panes_in_one_directory_keep_their_own_conversations(rig, gate, provider):
     panes = [rig.adopt(provider), rig.adopt(provider)]
     same = [rig.submit(pane, "<<pause 1 | say same>>") for pane in panes]
     conversations = [rig.wait(turn)["conversation"] for turn in same]
     assert len(set(conversations)) == 2
-    slow = rig.submit(panes[0], "<<pause 2 | say slow>>")
+    slow = rig.submit(panes[0], f"<<{gate.stream} | say slow>>")
     assert rig.send(panes[1], "<<say quick>>")["reply"] == "quick"
+    gate.open()
     assert (rig.wait(slow)["reply"], rig.wait(slow)["conversation"]) == ("slow", conversations[0])
 
 
 @providers()
-def test_a_persons_turn_completes_also_if_it_began_before_the_pane_was_found(rig, provider):
-    pane = rig.adopt(provider)
+def test_a_persons_turn_completes_also_if_it_began_before_the_pane_was_found(rig, gate, provider):
+    pane, first = rig.adopt(provider), f"found running <<{gate.stream} | say one>>"
     rig.run("daemon", "stop")
-    rig.type(pane, "found running <<pause 5 | say one>>", "Enter")
+    rig.type(pane, first, "Enter")
     eventually(rig.prompts)
+    eventually(lambda: first in (rig.row(pane).get("last_prompt") or ""))
+    gate.open()
     eventually(rig.events)
     rig.until(pane, state="idle")
     rig.type(pane, "<<say two>>", "Enter")
     eventually(lambda: len(rig.events()) == 2)
     ended = [(e["origin"], e["prompt"].strip(), e["reply"]) for e in rig.events()]
-    assert ended == [
-        ("human", "found running <<pause 5 | say one>>", "one"),
-        ("human", "<<say two>>", "two"),
-    ]
+    assert ended == [("human", first, "one"), ("human", "<<say two>>", "two")]
 
 
 @core
@@ -72,8 +72,9 @@ def test_commands_end_and_a_new_conversation_is_followed(rig, provider):
         assert done["status"] == "completed" or (provider, command) == ("pi", "/compact")
     second = rig.send(pane, "<<say two>>")
     rig.type(pane, new, "Enter")
-    time.sleep(1.5)
-    rig.type(pane, "<<pause 1 | say three>>", "Enter")
+    eventually(lambda: "say two" not in rig.bench.screen(pane))
+    rig.until(pane, state="idle", draft=False)
+    rig.by_hand(pane, "three")
     eventually(lambda: len(rig.events()) >= 5)
     third = rig.events()[4]
     assert (second["reply"], third["reply"]) == ("two", "three")
@@ -113,14 +114,27 @@ def test_a_second_process_on_a_conversation_ends_and_doubles_no_turn(rig, provid
     first = rig.adopt(provider)
     resume = ("--resume", rig.send(first, "<<say one>>")["conversation"])
     assert rig.headless(provider, "<<say headless>>", *resume)["reply"] == "headless"
-    slow = rig.submit(first, "<<pause 3 | say slow>>")
+    gate = rig.bench.gate()
+    slow = rig.submit(first, f"<<{gate.stream} | say slow>>")
+    eventually(lambda: len(rig.prompts()) == 3)
     assert "in a turn" in rig.headless(provider, "<<say never>>", *resume)["stderr"]
+    gate.open()
     rig.wait(slow)
 
     time.sleep(7)
     second = rig.adopt(provider, args=["-c"])
-    rig.send(second, "<<pause 4 | say two>>")  # long enough for Pi to be tied to the conversation
-    turns = [rig.submit(first, "<<pause 2 | say three>>"), rig.submit(second, "<<say four>>")]
+    gate = rig.bench.gate()
+    tying = rig.submit(second, f"<<{gate.stream} | say two>>")
+    eventually(lambda: rig.event("explain", second)["transcript"])
+    gate.open()
+    rig.wait(tying)
+
+    gate = rig.bench.gate()
+    turns = [rig.submit(first, f"<<{gate.stream} | say three>>")]
+    eventually(lambda: len(rig.prompts()) == 5)
+    turns.append(rig.submit(second, "<<say four>>"))
+    rig.until(second, waiting_on="same_conversation")
+    gate.open()
     assert [rig.wait(turn)["reply"] for turn in turns] == ["three", "four"]
     assert replies(rig) == ["one", "headless", "slow", "two", "three", "four"]
 
@@ -159,31 +173,34 @@ def test_pi_is_followed_into_a_session_folder_of_its_own(rig):
 
 
 @providers()
-def test_a_turn_survives_the_daemon(rig, provider):
+def test_a_turn_survives_the_daemon(rig, gate, provider):
     pane = rig.adopt(provider)
-    turns = [rig.submit(pane, "<<words 40 2 | say A>>"), rig.submit(pane, "<<say B>>")]
+    turns = [rig.submit(pane, f"<<{s}>>") for s in (f"words 40 1 | {gate.stream} | say A", "say B")]
     eventually(rig.prompts)
     rig.daemon().kill()
-    time.sleep(3)
+    gate.open()
+    eventually(lambda: "word39 A" in rig.bench.screen(pane))
     assert [rig.wait(turn)["reply"][-1] for turn in turns] == ["A", "B"]
     assert ([event["turn"] for event in rig.events()], len(rig.prompts())) == (turns, 2)
 
 
 @core
 @pytest.mark.parametrize("damage", ["truncate", "replace", "half a line"])
-def test_a_damaged_transcript_gives_no_wrong_reply(rig, provider, damage):
+def test_a_damaged_transcript_gives_no_wrong_reply(rig, gate, provider, damage):
     pane = rig.adopt(provider)
     rig.send(pane, "<<say one>>")
     path = Path(rig.event("explain", pane)["transcript"])
-    turn = rig.submit(pane, "<<pause 2 | say two>>")
+    turn = rig.submit(pane, f"<<{gate.stream} | say two>>")
     eventually(lambda: path.read_text().count("say two"))
-    time.sleep(0.3)
+    eventually(lambda: len(rig.prompts()) == 2)
+    steady(path.read_bytes, 0.3)
     if damage == "replace":
         path.with_suffix(".new").write_bytes(path.read_bytes())
         path.with_suffix(".new").replace(path)
     else:
         with path.open("w" if damage == "truncate" else "a") as file:
             file.write("" if damage == "truncate" else '{"type": "cut sho')
+    gate.open()
     assert rig.wait(turn)["reply"] == "two"
     assert rig.send(pane, "<<say three>>")["reply"] == "three"
     assert replies(rig) == ["one", "two", "three"]

@@ -9,6 +9,15 @@ from tests.rig.agents import PROVIDERS
 from tests.rig.bench import Bench
 from tests.rig.driver import Driver
 from tests.rig.isolation import in_jail, scratch_home
-from tests.rig.waiting import alive, eventually
+from tests.rig.waiting import alive, eventually, steady
 
-__all__ = ["PROVIDERS", "Bench", "Driver", "alive", "eventually", "in_jail", "scratch_home"]
+__all__ = [
+    "PROVIDERS",
+    "Bench",
+    "Driver",
+    "alive",
+    "eventually",
+    "in_jail",
+    "scratch_home",
+    "steady",
+]

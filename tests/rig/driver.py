@@ -44,14 +44,14 @@ class Driver:
         return {**json.loads(done.stdout or "{}"), "exit": done.returncode, "stderr": done.stderr}
 
     def send(self, agent: str, text: str, *flags: str) -> Json:
-        return self.event("send", "--timeout", "40", *flags, agent, "-", stdin=text)
+        return self.event("send", "--timeout", "80", *flags, agent, "-", stdin=text)
 
     def submit(self, agent: str, text: str, *flags: str) -> str:
         """Queue a turn without waiting; return its id."""
         return self.event("send", "--no-wait", *flags, agent, "-", stdin=text)["turn"]
 
     def wait(self, turn: str, *flags: str) -> Json:
-        return self.event("wait", "--timeout", "40", *flags, turn)
+        return self.event("wait", "--timeout", "80", *flags, turn)
 
     def headless(self, provider: str, text: str, *flags: str, path: Path | None = None) -> Json:
         """Run a headless turn. `path` goes first on the PATH, for a wrapper around the agent."""
@@ -88,6 +88,14 @@ class Driver:
     def type(self, pane: str, text: str, *keys: str) -> None:
         self.bench.type(pane, text, *keys)
 
+    def by_hand(self, pane: str, reply: str) -> None:
+        """Type a person's turn, which runs until tmuxguard has read its prompt."""
+        gate = self.bench.gate()
+        prompt = f"<<{gate.stream} | say {reply}>>"
+        self.type(pane, prompt, "Enter")
+        eventually(lambda: prompt in (self.row(pane)["last_prompt"] or ""))
+        gate.open()
+
     def agents(self) -> list[Json]:
         done = self.run("ls", "--json")
         assert done.returncode == 0, done.stderr
@@ -99,7 +107,7 @@ class Driver:
     def until(self, agent: str, **fields: object) -> None:
         """Wait until the agent's row in `ls` has these fields."""
         try:
-            eventually(lambda: fields.items() <= self.row(agent).items(), 40)
+            eventually(lambda: fields.items() <= self.row(agent).items(), 90)
         except AssertionError as error:
             error.add_note(f"wanted {fields}, and the row is {self.row(agent)}")
             raise

@@ -2,20 +2,28 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import psutil
 
-T = TypeVar("T")
 
-
-def eventually[T](check: Callable[[], T], seconds: float = 20) -> T:
+def eventually[T](check: Callable[[], T], seconds: float = 60) -> T:
     """The first true value that `check` returns."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, f"not within {seconds} s"
         time.sleep(0.1)
     return value
+
+
+def steady[T](read: Callable[[], T], quiet: float = 1) -> T:
+    """What `read` returns, once that has stayed the same for `quiet` seconds."""
+
+    def unchanged() -> list[T]:
+        before = read()
+        time.sleep(quiet)
+        return [before] if read() == before else []
+
+    return eventually(unchanged)[0]
 
 
 def alive(pid: int | str) -> bool:
