@@ -1,7 +1,9 @@
 """The manual's examples run, with the demo agent in the place of a real one, and its links hold."""
 
 import dataclasses
+import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -45,6 +47,52 @@ def test_the_http_example_runs(guard, tmp_path, monkeypatch):
     script = f"trap 'kill $!' EXIT\n{code}"
     shown = subprocess.check_output([*RUNNERS["sh"], script], cwd=tmp_path, text=True, timeout=120)
     assert re.search(r'"reply": ?"hello"', shown)
+
+
+def test_the_recording_examples_run(guard, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    monkeypatch.chdir(tmp_path)
+    agent = guard.start("demo", name="api")
+    (_, whole), (_, one_screen) = blocks("docs/recording.md", "sh")
+    record, replay, _asciinema = whole.splitlines()
+    assert record.startswith("tmuxguard record api bug.cast ")
+    with recording(["tmuxguard"], "api", Path("bug.cast")):
+        agent.send("say recorded").wait(60)
+    assert "recorded" in subprocess.check_output([*RUNNERS["sh"], replay], text=True)
+
+    code = one_screen.replace("%3", agent.pane).replace("tmux ", f"tmux -S {agent.info.server} ")
+    assert json.loads(subprocess.check_output([*RUNNERS["sh"], code]))["state"] == "idle"
+
+
+@pytest.fixture
+def told(guard, tmux, terminal, tmp_path, monkeypatch):
+    """All that a person who is attached to the agent `api` has been told, in any place."""
+    (desktop := tmp_path / "agents.jsonl").touch()
+    for program in ("notify-send", "osascript"):
+        (tmp_path / program).write_text(f'#!/bin/sh\necho "$@" >> {desktop}\n')
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{Path(sys.executable).parent}", prepend=":")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("TMUX_TMPDIR", str(guard.channel.instance.home))
+    server = guard.start("demo", name="api").info.server
+    terminal("tmuxguard", "attach", "api").shows("Ask for anything")
+    return lambda: desktop.read_text() + tmux("show-messages", socket=server)
+
+
+@pytest.mark.parametrize("setting", [code for _, code in blocks("docs/notifications.md", "toml")])
+def test_each_notify_example_tells_of_a_dialog(guard, told, setting):
+    if "jq" in setting and not shutil.which("jq"):
+        pytest.skip("jq is not installed")
+    guard.channel.instance.config.write_text(setting)
+    guard.stop_daemon()  # the next one has the setting from its start
+    guard.send("api", "ask")
+    eventually(lambda: "Do you want to run this command?" in told())
+
+
+def test_the_example_of_trying_a_notification_shows_one(told):
+    [(_, code)] = blocks("docs/notifications.md", "sh")
+    subprocess.run([*RUNNERS["sh"], code], check=True, timeout=120)
+    assert "message: tmuxguard: api" in told()
 
 
 def test_the_testing_examples_pass(cli, demo_agent, tmp_path):
