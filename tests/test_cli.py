@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.rig import eventually
-from tests.test_turns import completions, until
+from tests.test_turns import completions, running, until
 from tmuxguard.cli import main
 
 
@@ -46,7 +46,8 @@ def test_each_ending_has_its_exit_status(cli, demo_agent):
     status, out, err = cli("send", "--json", name, "say behind the dialog")
     assert (status, json.loads(out)["type"]) == (3, "blocked") and "withdrawn" in err
     assert cli("answer", name, "yes")[0] == 0
-    assert cli("send", "--timeout", "1", name, "hang")[0] == 124
+    running(demo_agent.send("hang", idempotency_key="k"))
+    assert cli("send", "--timeout", "1", "--idempotency-key", "k", name, "hang")[0] == 124
     assert cli("interrupt", name)[0] == 0
     assert cli("wait", name)[0] == 4
     assert cli("send", "--ceiling", "1s", name, "hang")[0] == 7

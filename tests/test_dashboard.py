@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.rig import eventually, steady
 from tmuxguard import AsyncGuard
 from tmuxguard.core.errors import UnavailableError
 from tmuxguard.core.values import Dialog, DialogKind, State
@@ -188,10 +189,12 @@ async def test_a_headless_run_is_listed_and_can_be_interrupted(guard):
 
 
 async def test_a_run_that_went_wrong_needs_a_person_until_it_is_dismissed(guard):
-    guard.run("demo", "hang", ceiling=3)
+    guard.run("demo", "hang")
+    [run] = eventually(lambda: [row for row in guard.agents() if row.pid])
     async with dashboard() as person:
         await person.sees(r"^>  run-\w+ +demo +busy")
-        await person.sees(r"1 needs you[^$]*^>\* run-\w+ +demo +timed_out")
+        os.kill(run.pid, signal.SIGKILL)
+        await person.sees(r"1 needs you[^$]*^>\* run-\w+ +demo +exited")
         await person.press("e")
         await person.sees("rule")
         await person.press("escape", "m")
@@ -258,8 +261,7 @@ async def test_a_silent_pane_is_not_captured_for_its_viewer(tmux, demo_agent):
     tmux("set-hook", "-g", "after-capture-pane", "set -ga @looks x", socket=demo_agent.info.server)
     async with dashboard() as person:
         await person.sees("Ask for anything")
-        await asyncio.sleep(1)
-        before = captures()
+        before = await asyncio.to_thread(steady, captures)
         await asyncio.sleep(2)
         assert captures() == before > 0
 

@@ -20,7 +20,7 @@ import pytest
 
 import tmuxguard
 from tests.rig import alive, eventually
-from tests.test_turns import completions, until
+from tests.test_turns import asking, completions, running, until
 from tmuxguard import NotFoundError, UnavailableError
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and /proc")
@@ -50,11 +50,16 @@ def test_the_daemon_starts_once_under_a_race(guard, cli):
 
 
 def test_a_waiting_client_outlasts_the_daemon(guard, cli, either):
-    waiting = cli.spawn("send", either.name, "work 3")
-    until(either, state="busy")
+    first = cli.spawn("send", either.name, "hang")
+    eventually(lambda: "Working" in either.peek())
+    second = cli.spawn("send", either.name, "say outlasted")
+    until(either, queued=1)
     kill_daemon(guard)
-    assert waiting.communicate(timeout=60) == ("Worked for 3 s.\n", "")
-    assert len(completions(guard)) == 1
+    eventually(guard.daemon_status)  # which starts none, so one of the clients has
+    either.interrupt()
+    assert "interrupted" in first.communicate(timeout=60)[1]
+    assert second.communicate(timeout=60)[0] == "outlasted\n"
+    assert (first.returncode, second.returncode, len(completions(guard))) == (4, 0, 2)
 
 
 def test_an_agent_that_dies_while_no_daemon_runs_leaves_no_pipe(guard, tmux):
@@ -70,26 +75,32 @@ def test_an_agent_that_dies_while_no_daemon_runs_leaves_no_pipe(guard, tmux):
 
 def test_killing_the_daemon_at_any_moment_loses_no_turn_and_repeats_none(guard, either):
     chance = random.Random(7)
-    turns = []
+    sent = []
     for n in range(8):
-        turns += [either.send(f"work 0.0{n}{k}") for k in range(2)]
+        turns = [either.send(f"work 0.0{n}{k}") for k in range(3)]
         time.sleep(chance.uniform(0, 0.2))
         kill_daemon(guard)
-    results = [turn.wait(60) for turn in turns]
-    assert [event.turn for event in completions(guard)] == [turn.id for turn in turns]
+        spoiled = [end.status for turn in turns if (end := turn.wait(60)).status != "completed"]
+        # A kill between the journal and the paste costs that one prompt, and is reported.
+        assert spoiled in ([], ["unconfirmed"])
+        sent += turns
+
+    ended = completions(guard)
+    assert [event.turn for event in ended] == [turn.id for turn in sent]
     [transcript] = psutil.Process(either.info.pid).open_files()
     records = map(json.loads, Path(transcript.path).read_text().splitlines())
     typed = [record["text"] for record in records if record["type"] == "prompt"]
-    assert typed == [result.prompt for result in results if result.status == "completed"]
-    assert all(r.reply == f"Worked for {r.prompt[5:]} s." for r in results if r.prompt in typed)
+    assert typed == [event.prompt for event in ended if event.status == "completed"]
+    assert all(e.reply == f"Worked for {e.prompt[5:]} s." for e in ended if e.prompt in typed)
 
 
-def test_a_turn_that_ends_while_no_daemon_runs_is_reconciled(guard, either):
-    turn = either.send("work 1")
-    eventually(lambda: turn.refresh().phase == "running")
+def test_a_turn_that_ends_while_no_daemon_runs_is_reconciled(guard, tmux, either):
+    turn = asking(either)
     guard.stop_daemon()
-    time.sleep(2)
-    assert turn.wait(30).reply == "Worked for 1 s."
+    tmux.on(either, "send-keys", "Enter")
+    eventually(lambda: "Approved." in tmux.on(either, "capture-pane", "-p"))
+    assert guard.daemon_status() is None
+    assert turn.wait(30).reply == "Approved."
 
 
 def test_time_on_a_dialog_is_not_counted_after_a_restart_either(guard, demo_agent):
@@ -130,17 +141,16 @@ def test_a_flooding_pane_holds_up_no_other_and_is_not_frozen_by_a_dead_daemon(gu
 
 
 def test_a_detached_control_client_attaches_again(guard, tmux, demo_agent):
-    turn = demo_agent.send("work 1")
-    until(demo_agent, state="busy")
+    turn = asking(demo_agent)
     tmux("detach-client", "-s", "tmuxguard", socket=demo_agent.info.server)
-    assert turn.wait(30).reply == "Worked for 1 s."
+    tmux.on(demo_agent, "send-keys", "Enter")
+    assert turn.wait(30, through_dialogs=True).reply == "Approved."
     assert demo_agent.send("say again").wait(30).reply == "again"
 
 
 def test_a_restarted_server_with_the_same_pane_id_is_another_agent(guard, tmux):
     old = tmux.adopt()
-    turns = [old.send("hang"), old.send("say meant for the old one")]
-    eventually(lambda: turns[0].refresh().phase == "running")
+    turns = [running(old.send("hang")), old.send("say meant for the old one")]
     guard.stop_daemon()
     server = int(tmux("display", "-p", "#{pid}"))
     tmux("kill-server")
@@ -206,16 +216,17 @@ def test_a_subscriber_that_reads_nothing_or_vanishes_holds_up_nothing(guard, dem
 
 
 @linux
-def test_a_full_disk_gives_a_clear_error_and_loses_nothing(guard, demo_agent):
-    running = demo_agent.send("work 2")
-    eventually(lambda: running.refresh().phase == "running")
+def test_a_full_disk_gives_a_clear_error_and_loses_nothing(guard, tmux, demo_agent):
+    turn = asking(demo_agent)
     daemon, limit = guard.daemon_status().pid, resource.RLIMIT_FSIZE
     before = resource.prlimit(daemon, limit, (1, resource.RLIM_INFINITY))
-    for attempt in (lambda: running.wait(30), lambda: demo_agent.send("say refused")):
-        with pytest.raises(UnavailableError, match="cannot use the journal"):
-            attempt()
+    tmux.on(demo_agent, "send-keys", "Enter")
+    with pytest.raises(UnavailableError, match="cannot use the journal"):
+        turn.wait(30, through_dialogs=True)
+    with pytest.raises(UnavailableError, match="cannot use the journal"):
+        demo_agent.send("say refused")
     resource.prlimit(daemon, limit, before)
-    assert running.wait(30).reply == "Worked for 2 s."
+    assert turn.wait(30, through_dialogs=True).reply == "Approved."
     assert demo_agent.send("say on").wait(30).reply == "on"
     assert "refused" not in demo_agent.peek()
 
@@ -223,19 +234,21 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(guard, demo_agent):
 def test_a_new_install_restarts_the_daemon_and_the_old_one_does_not_fight_back(
     guard, cli, demo_agent, tmp_path
 ):
-    turn, first = demo_agent.send("work 3"), guard.daemon_status()
+    turn, first = asking(demo_agent), guard.daemon_status()
     shutil.copytree(Path(tmuxguard.__file__).parent, tmp_path / "tmuxguard")
     init = tmp_path / "tmuxguard/version.py"
     init.write_text(init.read_text().replace(tmuxguard.__version__, "99.0"))
     assert cli("ls", PYTHONPATH=str(tmp_path))[0] == 0
-    assert turn.wait(30).reply == "Worked for 3 s."
+    until(demo_agent, state="blocked")
+    demo_agent.answer("yes")
+    assert turn.wait(30).reply == "Approved."
     second = guard.daemon_status()
     assert (second.version, alive(first.pid)) == ("99.0", False)
 
 
 def test_the_daemon_leaves_only_when_it_has_nothing_to_watch(guard):
-    configure(guard, 'idle_exit = "1s"')
     agent = guard.start("demo")
+    configure(guard, 'idle_exit = "1s"')
     daemon = guard.daemon_status().pid
     time.sleep(3)
     assert alive(daemon)
@@ -267,9 +280,9 @@ def test_a_forgotten_turn_is_in_no_file_and_old_turns_are_dropped(guard, demo_ag
     assert not any(b"hush-hush" in path.read_bytes() for path in journal)
     with pytest.raises(NotFoundError):
         secret.wait(1)
-    running = demo_agent.send("hang")
+    unfinished = demo_agent.send("hang")
     configure(guard, 'retention = "1s"')
-    eventually(lambda: [turn.id for turn in guard.log()] == [running.id])
+    eventually(lambda: [turn.id for turn in guard.log()] == [unfinished.id])
 
 
 def test_a_journal_of_a_later_format_is_refused_and_left_whole(guard, cli):

@@ -54,8 +54,8 @@ class StandIn:
     def __init__(self, guard, folder):
         self.guard, self.folder = guard, folder
 
-    def write(self, script):
-        (self.folder / "codex").write_text(PRELUDE + script)
+    def write(self, script, prelude=PRELUDE):
+        (self.folder / "codex").write_text(prelude + script)
         (self.folder / "codex").chmod(0o755)
 
     def run(self, script, text="hi", **options):
@@ -88,10 +88,13 @@ def test_a_run_gets_the_callers_text_place_and_environment(stand_in, monkeypatch
 
 
 def test_a_run_is_listed_and_explained_while_it_runs(guard, stand_in):
-    turn = stand_in.run("forever()", stall_after=0.5)
+    # It prints nothing, since a line that came late would end one stall and begin another.
+    stand_in.write("echo $$ > pids; exec sleep 600", prelude="#!/bin/sh\n")
+    turn = guard.run("codex", "hi", cwd=stand_in.folder, stall_after=0.5)
+    pids = stand_in.pids()
     [row] = eventually(lambda: [row for row in guard.agents() if row.stalled])
     assert (row.state, row.foreground_turn.id) == ("busy", turn.id)
-    assert [process.pid for process in guard.explain(row.name).processes] == stand_in.pids()
+    assert [process.pid for process in guard.explain(row.name).processes] == pids
     [stalled] = [event for event in guard.events() if event.type == "turn_stalled"]
     assert stalled.silent_for >= 0.5 and not stalled.terminal_event_seen
     assert turn.cancel().status == "cancelled"
@@ -183,7 +186,7 @@ except ProcessLookupError:
 
 
 def test_a_run_that_finished_as_the_daemon_died_is_recovered(guard, stand_in):
-    script = "roll_out(ASKED); signal.signal(15, lambda *_: roll_out(ENDED)); forever()"
+    script = "signal.signal(15, lambda *_: roll_out(ENDED)); roll_out(ASKED); forever()"
     turn = stand_in.run(script)
     [pid] = stand_in.pids()
     eventually(lambda: guard.explain(turn.id).transcript)

@@ -21,6 +21,7 @@ from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.process.bounded import run_bounded
 from tmuxguard.settings import Settings, load_settings
 
+KINDS = {"blocked", "turn_stalled", "unified_completion"}
 AWKWARD = "-x #{pid} #(echo) #[fg=red] %Y <b>&amp; \\n \" ' $(touch ran) é;"
 
 
@@ -30,6 +31,10 @@ def configure(guard, command):
 
 def lines(path):
     return path.read_text().split("\n")[:-1] if path.exists() else []
+
+
+def worth_telling(guard):
+    return [event for event in guard.event_records() if event["type"] in KINDS]
 
 
 def test_it_tells_of_dialogs_stalls_and_ends_once_each(guard, tmp_path):
@@ -43,13 +48,13 @@ def test_it_tells_of_dialogs_stalls_and_ends_once_each(guard, tmp_path):
     agent.send("hang", stall_after=0.2)
     eventually(lambda: agent.refresh().stalled)
     agent.interrupt()
-    eventually(lambda: len(lines(told)) == 5)
+    eventually(lambda: len(lines(told)) == len(worth_telling(guard)))
     guard.stop_daemon()
     agent.send("say after the restart").wait(60)
-    eventually(lambda: "after the restart" in told.read_text())
+    eventually(lambda: "after the restart" in lines(told)[-1])
 
-    kinds = ("blocked", "turn_stalled", "unified_completion")
-    expected = [event for event in guard.event_records() if event["type"] in kinds]
+    expected = worth_telling(guard)
+    assert {event["type"] for event in expected} == KINDS
     assert sorted(map(json.loads, lines(told)), key=lambda event: event["seq"]) == expected
     assert list(tmp_path.iterdir()) == [told]
 

@@ -6,10 +6,11 @@ import shlex
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.rig import alive, eventually
+from tests.rig import alive, eventually, steady
 from tmuxguard import (
     AsyncGuard,
     BlockedError,
@@ -30,6 +31,18 @@ def completions(guard):
 
 def until(agent, **fields):
     eventually(lambda: fields.items() <= vars(agent.refresh()).items())
+
+
+def running(turn):
+    eventually(lambda: turn.refresh().phase == "running")
+    return turn
+
+
+def asking(agent):
+    """A turn that stays open until its dialog is answered, and then completes."""
+    turn = agent.send("ask")
+    until(agent, state="blocked")
+    return turn
 
 
 def test_each_turn_ends_once_and_the_pane_stays_live(guard, either):
@@ -57,20 +70,29 @@ def test_text_arrives_as_written(either):
 
 def test_an_idle_pane_is_never_captured(guard, either):
     either.send("say hi").wait(30)
-    time.sleep(1)
-    before = guard.explain(either.name).captures
+    before = steady(lambda: guard.explain(either.name).captures)
     time.sleep(2.5)
     assert guard.explain(either.name).captures == before > 0
 
 
-def test_a_persons_turn_completes_also_if_it_began_before_the_pane_was_found(guard, tmux):
+@pytest.mark.parametrize(
+    ("prompt", "state", "key", "status", "reply"),
+    [
+        ("hang", "busy", "Escape", "interrupted", ""),
+        ("ask", "blocked", "Enter", "completed", "Approved."),
+    ],
+)
+def test_a_persons_turn_ends_also_if_it_began_before_the_pane_was_found(
+    guard, tmux, prompt, state, key, status, reply
+):
     pane = tmux.open()
     eventually(lambda: "Ask for anything" in tmux("capture-pane", "-p", "-t", pane))
-    tmux("send-keys", "-t", pane, "work 4", "Enter")
-    eventually(lambda: "Working" in tmux("capture-pane", "-p", "-t", pane))
-    guard.agents()
+    tmux("send-keys", "-t", pane, prompt, "Enter")
+    eventually(lambda: f"  > {prompt}" in tmux("capture-pane", "-p", "-t", pane))
+    eventually(lambda: [(r.state, r.last_prompt) for r in guard.agents()] == [(state, prompt)])
+    tmux("send-keys", "-t", pane, key)
     [done] = eventually(lambda: completions(guard))
-    assert (done.origin, done.prompt, done.reply) == ("human", "work 4", "Worked for 4 s.")
+    assert (done.origin, done.prompt, done.status, done.reply) == ("human", prompt, status, reply)
     assert guard.agent(pane).info.attention
 
 
@@ -86,9 +108,24 @@ def test_a_failure_asks_for_attention_until_a_person_looks_and_our_interrupt_for
 
 
 def test_a_follower_from_beyond_the_journals_end_misses_nothing_new(guard, demo_agent):
-    turn = demo_agent.send("work 2")
-    followed = guard.events(10**6, follow=True)
-    assert next(event for event in followed if isinstance(event, Completion)).turn == turn.id
+    followed = []
+
+    def follow():
+        for event in guard.events(10**6, follow=True):
+            followed.append(event)
+            if event.type == "agent_exited":
+                return
+
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(follow)
+        # Only an event shows that the follower has subscribed.
+        eventually(lambda: demo_agent.send("say hello").wait(30) and followed)
+        turn = demo_agent.send("say new")
+        turn.wait(30)
+        demo_agent.stop()
+        following.result(30)
+    assert followed == list(guard.events(followed[0].seq - 1))[: len(followed)]
+    assert turn.wait() in followed
 
 
 def test_a_sender_that_gives_up_withdraws_only_what_was_not_typed(guard, either):
@@ -103,10 +140,11 @@ def test_a_sender_that_gives_up_withdraws_only_what_was_not_typed(guard, either)
 
 
 def test_a_turn_that_two_senders_share_is_withdrawn_by_neither(demo_agent):
-    demo_agent.send("work 2")
+    running(demo_agent.send("hang"))
     patient, hasty = (demo_agent.send("say both", idempotency_key="k") for _ in range(2))
     with pytest.raises(WaitTimeoutError):
         hasty.wait(0.1, withdraw=True)
+    demo_agent.interrupt()
     assert patient.wait(30).reply == "both"
 
 
@@ -184,6 +222,7 @@ def test_synchronized_panes_get_none_of_our_keys(tmux, tmp_path):
     agent = tmux.adopt()
     tmux.on(agent, "split-window", "-dl3", f"stty raw; exec cat > {tmp_path}/leak")
     tmux.on(agent, "set", "-w", "synchronize-panes", "on")
+    eventually((tmp_path / "leak").exists)
     agent.send("hang")
     until(agent, state="busy")
     assert agent.interrupt().status == "interrupted"
@@ -196,6 +235,7 @@ def test_a_suspended_agents_shell_gets_nothing(tmux):
     tmux("send-keys", "-t", pane, f"env A=1 {DEMO}", "Enter")
     agent = tmux.found(pane)
     os.kill(agent.info.pid, signal.SIGSTOP)
+    eventually(lambda: "Stopped" in tmux("capture-pane", "-p", "-t", pane))
     turn = agent.send("say woken")
     until(agent, waiting_on="suspended")
     assert "woken" not in agent.peek()
@@ -203,14 +243,18 @@ def test_a_suspended_agents_shell_gets_nothing(tmux):
     assert turn.wait(30).reply == "woken"
 
 
-def test_a_ceiling_ends_the_turn_and_leaves_the_pane_usable(guard, either):
-    turn = either.send("hang", stall_after=1, ceiling=3)
+def test_a_stalled_turn_is_reported_once_and_explained(guard, either):
+    turn = either.send("hang", stall_after=1)
     until(either, stalled=True)
     told = guard.explain(turn.id)
     assert told.rule == "the signal says working" and told.since_progress >= 1
     assert either.info.pid in [process.pid for process in told.processes]
-    assert turn.wait(30).status == "timed_out"
+    time.sleep(2)
     assert [event.turn for event in guard.events() if event.type == "turn_stalled"] == [turn.id]
+
+
+def test_a_ceiling_ends_the_turn_and_leaves_the_pane_usable(either):
+    assert either.send("hang", ceiling=1).wait(30).status == "timed_out"
     assert either.send("say next").wait(30).reply == "next"
 
 
