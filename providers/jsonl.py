@@ -3,7 +3,9 @@
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -57,34 +59,54 @@ class Lines:
 
 
 class RewrittenError(Exception):
-    """The file no longer begins with what was read from it."""
+    """The file no longer begins with what was read from it. The next read starts at its top."""
 
 
 class Tail:
-    def __init__(self, path: Path, offset: int) -> None:
+    """A file that is missing has no records. One that cannot be read raises."""
+
+    def __init__(self, path: Path, offset: int = 0) -> None:
         self.path = path
-        self._offset = offset
-        self._last = b""
-        self._stamp: tuple[int, int, int] | None = None
-        self._lines = Lines()
+        self._start_at(offset)
+
+    def _start_at(self, offset: int) -> None:
+        self._offset, self._last, self._lines = offset, b"", Lines()
+        self._records: deque[Json] = deque()
+        self._stamp: object = None
+
+    def backlog(self) -> int:
+        """How many bytes are unread, and at least one if the file has changed at all."""
+        with suppress(FileNotFoundError):
+            stat = self.path.stat()
+            if _stamp(stat) != self._stamp:
+                return max(1, stat.st_size - self._offset)
+        return 0
 
     def read(self) -> Iterator[Json]:
-        """The whole records written since the last read. A missing file has none."""
-        try:
-            stat = self.path.stat()
-            if (stamp := (stat.st_ino, stat.st_size, stat.st_mtime_ns)) == self._stamp:
-                return
-            with self.path.open("rb") as file:
-                file.seek(self._offset - len(self._last))
-                if stat.st_size < self._offset or file.read(len(self._last)) != self._last:
-                    raise RewrittenError
-                self._stamp = stamp
-                while data := file.read(_CHUNK):
-                    self._offset += len(data)
-                    self._last = (self._last + data)[-_OVERLAP:]
-                    yield from self._lines.feed(data)
-        except OSError:
-            return
+        """The whole records written since the last read. Those not taken wait for the next."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            stat = os.fstat(file.fileno())
+            file.seek(self._offset - len(self._last))
+            if stat.st_size < self._offset or file.read(len(self._last)) != self._last:
+                self._start_at(0)
+                raise RewrittenError
+            while (data := file.read(_CHUNK)) or self._records:
+                self._offset += len(data)
+                self._last = (self._last + data)[-_OVERLAP:]
+                self._records += self._lines.feed(data)
+                while self._records:
+                    yield self._records.popleft()
+            self._stamp = _stamp(stat)
+
+
+def _stamp(stat: os.stat_result) -> object:
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def first_record(path: Path) -> Json:
+    """Empty if it is not whole yet."""
+    with path.open("rb") as file:
+        return parse_line(file.readline()) or {}
 
 
 def backwards(path: Path) -> Iterator[tuple[int, Json]]:
@@ -92,20 +114,17 @@ def backwards(path: Path) -> Iterator[tuple[int, Json]]:
 
     That one, and a line that is no JSON object, give an empty record.
     """
-    try:
-        with path.open("rb") as file:
-            position = file.seek(0, os.SEEK_END)
-            pieces: list[bytes] = []
-            ended = False
-            while position:
-                size = min(_CHUNK, position)
-                position = file.seek(position - size)
-                chunk = file.read(size)
-                while (newline := chunk.rfind(b"\n")) >= 0:
-                    line = b"".join([chunk[newline + 1 :], *reversed(pieces)])
-                    yield position + newline + 1, (ended and parse_line(line)) or {}
-                    chunk, pieces, ended = chunk[:newline], [], True
-                pieces.append(chunk)
-            yield 0, (ended and parse_line(b"".join(reversed(pieces)))) or {}
-    except OSError:
-        return
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        position = file.seek(0, os.SEEK_END)
+        pieces: list[bytes] = []
+        ended = False
+        while position:
+            size = min(_CHUNK, position)
+            position = file.seek(position - size)
+            chunk = file.read(size)
+            while (newline := chunk.rfind(b"\n")) >= 0:
+                line = b"".join([chunk[newline + 1 :], *reversed(pieces)])
+                yield position + newline + 1, (ended and parse_line(line)) or {}
+                chunk, pieces, ended = chunk[:newline], [], True
+            pieces.append(chunk)
+        yield 0, (ended and parse_line(b"".join(reversed(pieces)))) or {}

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.values import State
-from tmuxguard.core.witnesses import Verdict
+from tmuxguard.core.values import State, Status, Usage
+from tmuxguard.core.witnesses import End, Spent, Verdict
 from tmuxguard.providers import all_providers, get_provider
 from tmuxguard.providers.base import Provider
+from tmuxguard.providers.transcript import Parser
 from tmuxguard.testing.conformance import Conformance
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -32,8 +33,16 @@ class TestBuiltIn(Conformance):
         self.screens, self.streams = (folder if folder.exists() else None for folder in folders)
 
 
+class CarelessParser(Parser):
+    def marks(self, record):
+        if record["type"] == "result":
+            yield Spent(Usage(record["usage"]["inputTokens"]))
+            yield End(Status.COMPLETED, record["result"])
+
+
 class Careless(Provider):
     name = executable = "careless"
+    stream_parser = CarelessParser
 
     def classify(self, screen):
         return Verdict(State.IDLE, "nothing else matched")
@@ -53,11 +62,13 @@ class Careless(Provider):
         Conformance.test_a_screen_without_the_agent_is_never_idle,
         Conformance.test_each_screen_is_read_as_it_is_labelled,
         Conformance.test_defusing_keeps_every_word_or_refuses,
+        Conformance.test_damage_to_a_streams_numbers_costs_neither_its_end_nor_its_reply,
     ],
 )
 def test_the_suite_fails_a_careless_provider(test):
     suite = Conformance()
     suite.provider, suite.screens = Careless(), FIXTURES / "screens" / "cursor"
+    suite.streams = FIXTURES / "headless" / "cursor"
     with pytest.raises(AssertionError):
         test(suite)
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.reading import Reading
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Activity, Conversation, End, Prompt
@@ -43,11 +44,11 @@ def chat(tmp_path):
 
 @pytest.fixture
 def transcript(tmp_path, chat):
-    return cursor.transcript(FakeProcess("/work/my.app", {"HOME": str(tmp_path)}))
+    return Reading(cursor, FakeProcess("/work/my.app", {"HOME": str(tmp_path)}))
 
 
 def search(text="go"):
-    return Search(time.time() - 1, text, None, (), ())
+    return Search(time.time() - 1, text, None)
 
 
 def test_an_old_turn_with_the_same_text_is_not_replayed(chat, transcript):
@@ -75,7 +76,7 @@ def test_a_subagents_file_is_never_tied(chat, transcript):
 
 
 def test_a_resumed_headless_run_does_not_end_on_the_turn_before(chat, transcript):
-    transcript.following = "c1"
+    transcript.reader.follow("c1", time.time())
     assert transcript.read(None) == [Conversation("c1", str(chat))]
     chat.write_text(HISTORY + ENDED + said("user", "more") + ENDED)
     assert transcript.read(None) == [Prompt("more"), DONE]

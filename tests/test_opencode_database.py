@@ -8,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.reading import Reading
+from tests.rig import eventually
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import CommandDone, Conversation, End, Progress, Prompt, Spent, Steer
-from tmuxguard.providers import get_provider
 from tmuxguard.providers.transcript import Search
 from tmuxguard.testing.conformance import FakeProcess
 
@@ -24,9 +25,9 @@ class Store:
         self.path.parent.mkdir(parents=True)
         self.db = sqlite3.connect(self.path, isolation_level=None)
         self.db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=0;" + SCHEMA.read_text())
-        self.now = int(time.time() * 1000)
+        self.now = int((time.time() - 60) * 1000)
         self.process = FakeProcess("/app", {"HOME": str(home)})
-        self.transcript = get_provider("opencode").transcript(self.process)
+        self.transcript = Reading("opencode", self.process)
 
     def message(self, data, *parts, session="ours", parent=None):
         self.now += 10
@@ -60,7 +61,7 @@ class Store:
         self.db.execute("UPDATE message SET data = ? WHERE id = ?", (data, message))
 
     def search(self, text, screen=()):
-        return Search((self.now + 5) / 1000, text, None, screen, ())
+        return Search((self.now + 5) / 1000, text, None, screen)
 
     def read(self, search=None):
         marks = self.transcript.read(search)
@@ -79,7 +80,7 @@ def store(tmp_path):
     store.user("go", session="subagent", parent="theirs")
     store.user("go")
     assert store.read(search) == [Prompt("go")]
-    assert store.transcript.conversation.id == "ours"
+    assert store.transcript.reader.conversation.id == "ours"
     yield store
     store.db.close()
 
@@ -160,16 +161,37 @@ def test_two_sessions_with_the_same_new_prompt_are_both_left_alone(store):
     assert store.read(search) == []
 
 
-def test_a_file_that_is_no_database_says_nothing(store):
+def test_a_file_that_is_no_database_is_a_fault(store):
     (junk := store.path.with_name("junk")).write_text("not a database" * 100)
     store.db.close()
     for log in store.path.parent.glob("*.db-*"):
         log.unlink()
     junk.rename(store.path)
     assert store.read(store.search("go")) == []
+    assert "not a database" in eventually(store.transcript.fault)
+
+
+def test_a_database_of_another_schema_is_a_fault_and_loses_nothing(store):
+    store.finish(store.begin("one"))
+    store.db.execute("ALTER TABLE part RENAME TO piece")
+    assert "no such table: part" in eventually(store.transcript.fault)
+    store.db.execute("ALTER TABLE piece RENAME TO part")
+    assert (store.read(), store.transcript.fault()) == ([replied("one")], None)
+
+
+def test_a_brief_lock_is_no_fault(store, monkeypatch):
+    def locked(*_):
+        raise sqlite3.OperationalError("database is locked")
+
+    store.finish(store.begin("one"))
+    with monkeypatch.context() as patch:
+        patch.setattr("tmuxguard.daemon.conversations.tie._BRIEF", 60)
+        patch.setattr("tmuxguard.providers.opencode.database.Database.parts", locked)
+        assert store.transcript.fault() is None
+    assert (store.read(), store.transcript.fault()) == ([replied("one")], None)
 
 
 def test_an_agent_that_has_gone_leaves_its_database_closed(store):
     store.db.close()
-    store.transcript.close()
+    store.transcript.reader.close()
     assert str(store.path) not in [file.path for file in psutil.Process().open_files()]

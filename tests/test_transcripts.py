@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.reading import Reading
 from tests.test_classifiers import PATHS, labelled
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Status
@@ -151,8 +152,8 @@ class Log:
         since = self.clock + 0.5
         self.append(self.line("prompt", text="first"))
         process = FakeProcess(str(folder), {}, files=[self.path])
-        self.transcript = get_provider("demo").transcript(process)
-        marks = self.transcript.read(Search(since, "first", None, (), ()))
+        self.transcript = Reading("demo", process)
+        marks = self.transcript.read(Search(since, "first", None))
         assert marks == [Conversation("log", str(self.path)), Prompt("first")]
 
     def line(self, kind, **fields):
@@ -207,24 +208,6 @@ def test_a_status_report_may_be_split_at_any_byte():
         for chunk in chunks:
             signals.hear(chunk)
         assert [s.activity for s in signals.changes()] == [Activity.WORKING, Activity.RESTING]
-
-
-def test_a_conversation_that_another_pane_is_tied_to_is_not_taken_for_the_same_text(tmp_path):
-    name = "transcripts/gemini/approval-interrupt.jsonl"
-    header, *_ = records_of(name)
-    now = datetime.now(UTC)
-    prompt = {"type": "user", "timestamp": now.isoformat(), "content": [{"text": "go"}]}
-    chats = tmp_path / ".gemini/tmp/app/chats"
-    chats.mkdir(parents=True)
-    (tmp_path / ".gemini/projects.json").write_text(json.dumps({"projects": {"/app": "app"}}))
-    (chats / "session-1.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(prompt)}\n")
-
-    def read(taken):
-        transcript = get_provider("gemini").transcript(FakeProcess("/app", {"HOME": str(tmp_path)}))
-        return transcript.read(Search(now.timestamp() - 0.001, "go", None, (), taken))
-
-    assert read({header["sessionId"]}) == []
-    assert read(())[1:] == [Prompt("go")]
 
 
 def test_a_rollout_that_codex_only_reads_is_not_its_own(tmp_path):

@@ -25,7 +25,7 @@ from tmuxguard.screen import Screen
 _STATUS_WITHIN = 4.0
 # A process's start time is known only to the second.
 _START_SLACK = 2.0
-# Seeking a job reads every session's file.
+# Seeking a job reads every live session's file.
 _SEEK_EVERY = 0.05
 # How far the files may lag the screen, or each other.
 _FILES_LAG = 1.0
@@ -47,12 +47,16 @@ def _read(path: Path) -> Json | None:
 
 def _read_job(path: Path) -> Json | None:
     """The same, but empty for anything other than a live job."""
-    job = _read(path)
-    try:
-        os.kill(int(path.stem), 0)
-    except OSError, ValueError, OverflowError:
-        return {}
+    job = _read(path) if _is_live(path.name) else {}
     return job if job is None or "jobId" in job else {}
+
+
+def _is_live(name: str) -> bool:
+    try:
+        os.kill(int(name.removesuffix(".json")), 0)
+    except OSError, ValueError, OverflowError:
+        return False
+    return True
 
 
 def _label(job: Json) -> str:
@@ -125,7 +129,10 @@ class Shown:
         return job
 
     def _seek(self) -> Path | None:
-        jobs = {path: job for path in self._own.parent.glob("*.json") if (job := _read_job(path))}
+        # This runs on the event loop, and every session that was ever killed has left a file.
+        folder = self._own.parent
+        live = [folder / name for name in os.listdir(folder) if _is_live(name)]  # noqa: PTH208
+        jobs = {path: job for path in live if (job := _read_job(path))}
         parked = [path for path, job in jobs.items() if job["jobId"] == self.parked]
         if self._label is None:
             return parked[0] if parked else None

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status, Usage
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.claude.transcript import usage_of
-from tmuxguard.providers.transcript import Parser, text_of
+from tmuxguard.providers.claude.transcript import COUNTS
+from tmuxguard.providers.records import Parser, list_of, text_at, text_of
 
 
 class StreamParser(Parser):
     """Each wake-up prints a result of its own. One by a subagent still belongs to this turn."""
 
     def __init__(self) -> None:
-        self._subagents: set[str] = set()
+        self._subagents = False
         self._rounds = self._results = 0
         self._usage = Usage()
 
@@ -23,7 +23,7 @@ class StreamParser(Parser):
                 self._rounds += 1
                 yield Conversation(conversation)
             case {"subtype": "background_tasks_changed", "tasks": tasks}:
-                self._subagents = {t["task_id"] for t in tasks if t["task_type"] == "local_agent"}
+                self._subagents = any(text_at(task, "task_type") == "local_agent" for task in tasks)
             case {"type": "assistant", "message": {"content": content}}:
                 aside = record.get("parent_tool_use_id") or record.get("is_api_error_message")
                 yield Progress(None if aside else text_of(content) or None)
@@ -31,8 +31,8 @@ class StreamParser(Parser):
                 yield Progress()
             case {"type": "result"}:
                 self._results += 1
-                if usage := record.get("usage"):
-                    self._usage += usage_of(usage)
+                if usage := COUNTS.read(record.get("usage")):
+                    self._usage += usage
                     yield Spent(self._usage)
                 yield self._end(record)
 
@@ -43,5 +43,5 @@ class StreamParser(Parser):
         if str(result.get("terminal_reason")).startswith("aborted"):
             return End(Status.INTERRUPTED)
         # An API error has the subtype "success".
-        error = result.get("result") or "; ".join(result.get("errors", ())) or result["subtype"]
-        return End(Status.FAILED, error=error)
+        error = text_at(result, "result") or "; ".join(list_of(str, result.get("errors")))
+        return End(Status.FAILED, error=error or result.get("subtype"))

@@ -1,31 +1,48 @@
 """`projects/<folder>/<conversation>.jsonl`, which is written in batches about 100 ms late."""
 
 import glob
+import math
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
-from tmuxguard.core.witnesses import CommandDone, End, Mark, Progress, Prompt, Spent, Steer
+from tmuxguard.core.witnesses import (
+    CommandDone,
+    Conversation,
+    End,
+    Mark,
+    Progress,
+    Prompt,
+    Spent,
+    Steer,
+)
 from tmuxguard.providers.claude.session import home, shown_by
-from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, Parser, Search, text_of
+from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
+from tmuxguard.providers.transcript import (
+    AgentProcess,
+    Feed,
+    JsonlFeed,
+    JsonlTranscript,
+    file_in,
+    files_in,
+)
 
 _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_content \1>\n?', re.S)
 _TAG = re.compile(r"<(command-name|command-args|bash-input|local-command-std\w+)>(.*?)</\1>", re.S)
 # A path becomes an image, and a tag that could pass for the paste's wrapper is escaped.
 _ALTERED = re.compile(r"\[Image #|<\\+/?(?i:pasted.?content)")
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
-# For what takes a walk through folders.
-_SLOW_EVERY = 1.0
-
-
-def usage_of(usage: Json) -> Usage:
-    cached = usage.get("cache_read_input_tokens") or 0
-    fresh = usage["input_tokens"] + (usage.get("cache_creation_input_tokens") or 0)
-    return Usage(fresh + cached, cached, usage["output_tokens"])
+# Subagents' files only show that a turn has not stalled, and it takes a listing to see them.
+_COUNT_EVERY = 1.0
+COUNTS = Counts(
+    input=("input_tokens", "cache_creation_input_tokens?", "cache_read_input_tokens?"),
+    cached=("cache_read_input_tokens?",),
+    output=("output_tokens",),
+)
 
 
 class TranscriptParser(Parser):
@@ -38,10 +55,10 @@ class TranscriptParser(Parser):
         match record:
             case {"isSidechain": True}:
                 yield Progress()
-            case {"type": "user", "message": {"content": content}}:
+            case {"type": "user", "message": {"content": str() | list() as content}}:
                 yield from self._user(record, content)
             case {"type": "assistant", "isApiErrorMessage": True, "message": message}:
-                yield End(Status.FAILED, error=text_of(message["content"]))
+                yield End(Status.FAILED, error=text_of(value_at(message, "content")))
             case {"type": "assistant", "message": message}:
                 yield from self._assistant(message)
             case {"attachment": {"type": "queued_command", "commandMode": "prompt", **queued}}:
@@ -52,8 +69,8 @@ class TranscriptParser(Parser):
     def _user(self, record: Json, content: str | list[Json]) -> Iterator[Mark]:
         text = text_of(content)
         headless = record.get("promptSource") == "sdk"
-        kind = (record.get("origin") or {}).get("kind") or ("human" if headless else None)
-        results = not isinstance(content, str) and any("tool_use_id" in b for b in content)
+        kind = text_at(record, "origin.kind") or ("human" if headless else None)
+        results = any(block.get("type") == "tool_result" for block in list_of(dict, content))
         # Only the agent's own records lack an origin, and only a command lacks a source, so a
         # person's text cannot imitate either.
         tagged = text.startswith("<") and "promptSource" not in record
@@ -88,16 +105,16 @@ class TranscriptParser(Parser):
             return
         # A message is written as one record for each block, every one with the whole usage.
         before = self._message[1] if self._message[0] == message.get("id") else ""
-        self._message = (message.get("id"), before + text_of(message["content"]))
+        self._message = (message.get("id"), before + text_of(message.get("content")))
         yield Progress(self._message[1] or None)
         if message.get("stop_reason") == "end_turn":  # a Stop hook may yet make it go on
             yield End(Status.COMPLETED, self._message[1], firm=False)
-        if usage := message.get("usage"):
-            self._usage[message.get("id", "")] = usage_of(usage)
+        if usage := COUNTS.read(message.get("usage")):
+            self._usage[text_at(message, "id")] = usage
             yield Spent(sum(self._usage.values(), Usage()))
 
     def _system(self, record: Json) -> Iterator[Mark]:
-        content = record.get("content") or ""
+        content = text_at(record, "content")
         match record.get("subtype"):
             case "turn_duration":
                 self._delegating = bool(record.get("pendingBackgroundAgentCount"))
@@ -122,50 +139,58 @@ def _command_done(tags: dict[str, str]) -> CommandDone:
 
 class ClaudeTranscript(JsonlTranscript):
     parser = TranscriptParser
+    tied_by_text = True
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
         self._shown = shown_by(process)
         self._projects = home(process) / "projects"
         self._folder = self._projects / re.sub(r"[^A-Za-z0-9]", "-", process.cwd)
-        self._named: tuple[str, Path] | None = None
-        self._sought_at = self._counted_at = 0.0
-        self._subagents_wrote = 0
+        self._named: str | None = None
 
-    @property
-    def tied_by_text(self) -> bool:  # type: ignore[override]
-        return self._named is None
-
-    def named_file(self) -> Path | None:
+    def named(self) -> str | None:
         session = self._shown.read()
-        conversation = self.following or (session or {}).get("sessionId")
         if self._shown.parked and session == {}:  # only a prompt can tell which job it shows
             self._named = None
-        if conversation and not (self._named and self._named[0] == conversation):
-            self._named, self._sought_at = (conversation, self._folder / f"{conversation}.jsonl"), 0
-        if self._named and time.monotonic() > self._sought_at + _SLOW_EVERY:
-            # The folder's name is lossy, and a resumed conversation stays in its first folder.
-            self._sought_at = time.monotonic()
-            if not self._named[1].exists() and (path := self.file_of(self._named[0])):
-                self._named = (self._named[0], path)
-        return self._named[1] if self._named else None
+        self._named = text_at(session, "sessionId") or self._named
+        self.tied_by_text = not self._named
+        return self._named
 
-    def file_of(self, conversation: str) -> Path | None:
-        return next(self._projects.glob(f"*/{glob.escape(conversation)}.jsonl"), None)
+    def file_of(self, conversation: str) -> Path:
+        # The folder's name is lossy, and a resumed conversation stays in its first folder.
+        expected = self._folder / f"{conversation}.jsonl"
+        elsewhere = self._projects.glob(f"*/{glob.escape(expected.name)}")
+        return expected if expected.exists() else next(elsewhere, expected)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
         if self._named:
-            return [self._named[1]], True
-        return (p for p in self._folder.glob("*.jsonl") if not p.name.startswith("agent-")), False
+            return [self.file_of(self._named)], True
+        return files_in(self._folder, "*.jsonl"), False
 
-    def read(self, search: Search | None) -> list[Mark]:
-        marks = super().read(search)
-        if self._named and time.monotonic() > self._counted_at + _SLOW_EVERY:
+    def is_a_panes(self, path: Path) -> bool:
+        return not path.name.startswith("agent-")
+
+    def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
+        return _Feed(self, file_in(conversation), since, position)
+
+
+class _Feed(JsonlFeed):
+    """What a subagent writes is progress too."""
+
+    _counted_at = -math.inf
+    _counting = False
+    _wrote = 0
+
+    def backlog(self) -> float:
+        due = time.monotonic() > self._counted_at + _COUNT_EVERY
+        self._counting = due and self.path.with_suffix("").exists()
+        return math.inf if self._counting else super().backlog()
+
+    def read(self) -> Iterator[Mark]:
+        if self._counting:
             self._counted_at = time.monotonic()
-            with suppress(OSError):
-                files = self._named[1].with_suffix("").glob("subagents/*.jsonl")
-                wrote, before = sum(file.stat().st_size for file in files), self._subagents_wrote
-                self._subagents_wrote = wrote
-                if wrote > before > 0:
-                    marks.insert(0, Progress())
-        return marks
+            files = self.path.with_suffix("").glob("subagents/*.jsonl")
+            before, self._wrote = self._wrote, sum(f.stat().st_size for f in files)
+            if self._wrote > before > 0:
+                yield Progress()
+        yield from super().read()

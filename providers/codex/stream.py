@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.codex.transcript import usage_of
-from tmuxguard.providers.transcript import Parser
+from tmuxguard.providers.codex.transcript import COUNTS
+from tmuxguard.providers.records import Parser, value_at
 
 
 class StreamParser(Parser):
@@ -19,8 +19,8 @@ class StreamParser(Parser):
             case {"type": "turn.started"} | {"item": _}:
                 yield Progress()
             case {"type": "turn.completed"}:
-                if usage := record.get("usage"):
-                    yield Spent(usage_of(usage))
+                if usage := COUNTS.read(record.get("usage")):
+                    yield Spent(usage)
                 yield End(Status.COMPLETED)
             case {"type": "turn.failed"}:
-                yield End(Status.FAILED, error=(record.get("error") or {}).get("message"))
+                yield End(Status.FAILED, error=value_at(record, "error.message"))

@@ -1,16 +1,19 @@
 """Rollouts: `sessions/YYYY/MM/DD/rollout-<time>-<conversation>.jsonl`."""
 
 import glob
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
 from tmuxguard.core.witnesses import (
     CommandDone,
+    Conversation,
     Delegating,
     End,
     Mark,
@@ -19,14 +22,16 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
-from tmuxguard.providers.jsonl import backwards, parse_line
+from tmuxguard.providers.jsonl import RewrittenError, Tail, first_record
+from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
 from tmuxguard.providers.transcript import (
     AgentProcess,
+    Feed,
+    JsonlFeed,
     JsonlTranscript,
-    Parser,
-    Search,
     config_folder,
-    text_of,
+    file_in,
+    files_in,
 )
 
 # A resumed rollout stays in the folder of its first day, so now and then all days are walked.
@@ -34,10 +39,9 @@ _WALK_EVERY = 0.5
 _ID_LENGTH = 36
 _SPAWNS_WITHIN = 3.0
 _TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
-
-
-def usage_of(usage: Json) -> Usage:
-    return Usage(usage["input_tokens"], usage.get("cached_input_tokens", 0), usage["output_tokens"])
+COUNTS = Counts(
+    input=("input_tokens",), cached=("cached_input_tokens?",), output=("output_tokens",)
+)
 
 
 class RolloutParser(Parser):
@@ -56,13 +60,13 @@ class RolloutParser(Parser):
             case {"type": "task_started"} as started:
                 self._prompted, self._command, self._usage = False, False, Usage()
                 self.subagents = set()
-                trigger = (started.get("turn_attribution") or {}).get("turn_trigger")
+                trigger = text_at(started, "turn_attribution.turn_trigger") or None
                 if trigger not in (None, "user"):
                     self._prompted = True
                     yield Prompt("", Origin.AGENT, exact=False)
                 self._command = trigger is None
             case {"type": "item_completed", "item": {"type": "UserMessage", "content": content}}:
-                pictured = any(block["type"] != "text" for block in content)
+                pictured = any(text_at(block, "type") != "text" for block in content)
                 yield self._user(text_of(content), exact=not pictured)
             case {"type": "user_message", "message": str(text)}:
                 yield self._user(text, exact=True)
@@ -74,12 +78,13 @@ class RolloutParser(Parser):
             }:
                 yield Progress(text)
             case {"type": "item_completed", "item": item} if self._prompted:
-                self.subagents.update(item.get("receiver_thread_ids") or ())
+                self.subagents.update(list_of(str, value_at(item, "receiver_thread_ids")))
                 yield Progress()
             case {"type": "token_count", "info": {"total_token_usage": total} as info}:
-                if total != self._total:  # the count is repeated when only the rate limits change
-                    self._total = total
-                    self._usage += usage_of(info["last_token_usage"])
+                # The count is repeated when only the rate limits change.
+                repeated, self._total = total == self._total, total
+                if not repeated and (usage := COUNTS.read(info.get("last_token_usage"))):
+                    self._usage += usage
                     yield Spent(self._usage)
             case {"type": "task_complete" | "turn_aborted"} as ended:
                 yield self._end(ended)
@@ -90,12 +95,12 @@ class RolloutParser(Parser):
 
     def _end(self, ended: Json) -> Mark:
         prompted, self._prompted = self._prompted, False
-        error = (ended.get("error") or {}).get("message")
+        error = text_at(ended, "error.message") or None
         if ended["type"] == "turn_aborted":
             return End(Status.INTERRUPTED)
         if self._command and not prompted:
             return CommandDone(error=error)
-        if error:
+        if ended.get("error"):
             return End(Status.FAILED, error=error)
         return End(Status.COMPLETED, ended.get("last_agent_message"))
 
@@ -110,30 +115,6 @@ class Rollouts(JsonlTranscript):
             config_folder(process.env, process.cwd, "CODEX_HOME", ".codex") / "sessions"
         )
         self._walked_at = 0.0
-        self._subagents: dict[str, _Subagent] = {}
-        self._held: End | None = None
-
-    def files(self) -> set[Path]:
-        return super().files() | {agent.path for agent in self._subagents.values() if agent.path}
-
-    def read(self, search: Search | None) -> list[Mark]:
-        """Codex ends its turn while subagents run on, so that end is held back until they stop."""
-        marks: list[Mark] = []
-        for mark in super().read(search):
-            if self._held and isinstance(mark, Prompt):
-                marks, self._held = [*marks, self._held], None
-            marks.append(mark)
-        assert isinstance(self._parser, RolloutParser)
-        known = self._subagents
-        self._subagents = {id: known.get(id) or _Subagent(id) for id in self._parser.subagents}
-        if [agent for agent in self._subagents.values() if agent.has_moved(self)]:
-            marks.insert(0, Progress())
-        if any(agent.working for agent in self._subagents.values()):
-            if marks and isinstance(end := marks[-1], End) and end.status is Status.COMPLETED:
-                self._held, marks[-1:] = end, [Progress(end.reply), Delegating()]
-        elif self._held:
-            marks, self._held = [*marks, self._held], None
-        return marks
 
     def conversation_of(self, path: Path) -> str:
         return path.stem[-_ID_LENGTH:]
@@ -150,50 +131,78 @@ class Rollouts(JsonlTranscript):
             paths = [path for path in paths if self.conversation_of(path) in locked]
         own = bool(paths or locked)
         self.tied_by_text = not own
-        return filter(_is_a_panes, paths if own else self._rollouts("*")), own
+        return paths if own else self._rollouts("*"), own
+
+    def is_a_panes(self, path: Path) -> bool:
+        about = first_record(path).get("payload")
+        aside = text_at(about, "parent_thread_id") or text_at(about, "source") == "exec"
+        return about is not None and not aside
+
+    def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
+        return _Feed(self, file_in(conversation), since, position)
 
     def _rollouts(self, conversation: str) -> Iterator[Path]:
-        today = datetime.now()
-        days = [f"{today + timedelta(days=offset):%Y/%m/%d}" for offset in (0, -1, 1)]
+        name = f"rollout-*-{conversation}.jsonl"
+        for offset in (0, -1, 1):
+            day = datetime.now() + timedelta(days=offset)
+            yield from files_in(self._sessions / f"{day:%Y/%m/%d}", name)
         if time.monotonic() > self._walked_at + _WALK_EVERY:
             self._walked_at = time.monotonic()
-            days.append("*/*/*")
-        for day in days:
-            yield from self._sessions.glob(f"{day}/rollout-*-{conversation}.jsonl")
+            yield from self._sessions.glob(f"*/*/*/{name}")
+
+
+class _Feed(JsonlFeed):
+    """Codex ends its turn while subagents run on, so that end is held back until they stop."""
+
+    parser: RolloutParser
+    _subagents: Mapping[str, _Subagent] = frozendict()
+    _held: End | None = None
+
+    def files(self) -> set[Path]:
+        tails = (agent.tail for agent in self._subagents.values())
+        return super().files() | {tail.path for tail in tails if tail}
+
+    def backlog(self) -> float:
+        theirs = sum(agent.backlog() for agent in self._subagents.values())
+        return super().backlog() + theirs + bool(self._held)
+
+    def read(self) -> Iterator[Mark]:
+        moved = [agent for agent in self._subagents.values() if agent.has_moved(self.transcript)]
+        marks: list[Mark] = [Progress()] if moved else []
+        for mark in super().read():
+            if self._held and isinstance(mark, Prompt):
+                marks, self._held = [*marks, self._held], None
+            marks.append(mark)
+        known = self._subagents
+        self._subagents = {id: known.get(id) or _Subagent(id) for id in self.parser.subagents}
+        if any(agent.working for agent in self._subagents.values()):
+            if marks and isinstance(end := marks[-1], End) and end.status is Status.COMPLETED:
+                self._held, marks[-1:] = end, [Progress(end.reply), Delegating()]
+        elif self._held:
+            marks, self._held = [*marks, self._held], None
+        yield from marks
 
 
 class _Subagent:
     def __init__(self, conversation: str) -> None:
-        self.path: Path | None = None
+        self.tail: Tail | None = None
         self._conversation, self._spawned_at = conversation, time.monotonic()
-        self._last: tuple[int, str | None] = (0, None)
+        self._last_edge: str | None = None
 
     @property
     def working(self) -> bool:
         young = time.monotonic() < self._spawned_at + _SPAWNS_WITHIN
-        return self._last[1] == "task_started" or (self._last[1] is None and young)
+        return self._last_edge == "task_started" or (self._last_edge is None and young)
 
-    def has_moved(self, rollouts: Rollouts) -> bool:
-        self.path = self.path or rollouts.file_of(self._conversation)
-        records = backwards(self.path) if self.path else iter(())
-        if (size := next(records, (0, None))[0]) == self._last[0]:
-            return False
-        kinds = ((record.get("payload") or {}).get("type") for _, record in records)
-        self._last = (size, next((kind for kind in kinds if kind in _TURN_EDGES), None))
-        return True
+    def backlog(self) -> float:
+        return self.tail.backlog() if self.tail else math.inf
 
-
-def _is_a_panes(path: Path) -> bool:
-    """Whether it is a person's conversation, and not a subagent's or a headless run's."""
-    try:
-        return not _about(path).get("parent_thread_id") and _about(path).get("source") != "exec"
-    except OSError, LookupError:
-        return False
-
-
-@lru_cache(maxsize=4096)
-def _about(path: Path) -> Json:
-    """The gist of the first record. One that is not whole yet raises, and so is not cached."""
-    with path.open("rb") as file:
-        payload = (parse_line(file.readline()) or {})["payload"]
-    return {key: payload.get(key) for key in ("parent_thread_id", "source")}
+    def has_moved(self, rollouts: JsonlTranscript) -> bool:
+        if not self.tail and (path := rollouts.file_of(self._conversation)):
+            self.tail = Tail(path)
+        kind = None
+        with suppress(RewrittenError):
+            for record in self.tail.read() if self.tail else ():
+                if (kind := text_at(record, "payload.type")) in _TURN_EDGES:
+                    self._last_edge = kind
+        return kind is not None

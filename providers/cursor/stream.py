@@ -3,9 +3,15 @@
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.transcript import Parser, text_of
+from tmuxguard.providers.records import Counts, Parser, text_at, text_of
+
+_COUNTS = Counts(
+    input=("inputTokens", "cacheReadTokens?", "cacheWriteTokens?"),
+    cached=("cacheReadTokens?",),
+    output=("outputTokens",),
+)
 
 
 class StreamParser(Parser):
@@ -24,11 +30,11 @@ class StreamParser(Parser):
             case {"type": "thinking" | "tool_call"}:
                 yield Progress()
             case {"type": "result"}:
-                if usage := record.get("usage"):
-                    cached = usage.get("cacheReadTokens", 0)
-                    read = usage.get("inputTokens", 0) + cached + usage.get("cacheWriteTokens", 0)
-                    yield Spent(Usage(read, cached, usage.get("outputTokens", 0)))
+                if usage := _COUNTS.read(record.get("usage")):
+                    yield Spent(usage)
                 if record.get("is_error"):
-                    yield End(Status.FAILED, error=record.get("result") or record["subtype"])
+                    yield End(
+                        Status.FAILED, error=text_at(record, "result") or record.get("subtype")
+                    )
                 else:  # `result` joins every segment, and only the last is the reply
                     yield End(Status.COMPLETED, None if self._replied else record.get("result"))

@@ -5,36 +5,39 @@ the lines since the last, and a prompt is new if it ends beyond where the file u
 """
 
 import glob
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.text import squash
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Prompt
 from tmuxguard.providers.jsonl import RewrittenError, Tail, backwards
+from tmuxguard.providers.records import Parser, list_of, text_of, value_at
 from tmuxguard.providers.transcript import (
     AgentProcess,
-    Parser,
+    Candidate,
+    Feed,
+    JsonlTranscript,
+    RecordedTurn,
     Search,
-    Transcript,
     config_folder,
-    text_of,
+    file_in,
 )
 
 # A file's time comes from a coarser clock than ours.
 _CLOCK_SLACK = 0.02
 
+type Place = tuple[int, int]
+
 
 def _prompt_in(record: Json) -> str | None:
-    with suppress(AttributeError, LookupError, TypeError):
-        if record["role"] == "user" and (text := text_of(record["message"]["content"])):
-            _, wrapped, query = text.partition("<user_query>")
-            return (query.rpartition("</user_query>")[0] if wrapped else text).strip()
+    if record.get("role") == "user" and (text := text_of(value_at(record, "message.content"))):
+        _, wrapped, query = text.partition("<user_query>")
+        return (query.rpartition("</user_query>")[0] if wrapped else text).strip()
     return None
 
 
@@ -45,7 +48,7 @@ class TranscriptParser(Parser):
                 yield Progress() if (text := _prompt_in(record)) is None else Prompt(text)
             case {"role": "assistant", "message": {"content": content}}:
                 text = text_of(content) or None
-                if text and not any(block["type"] == "tool_use" for block in content):
+                if text and not any(b.get("type") == "tool_use" for b in list_of(dict, content)):
                     yield End(Status.COMPLETED, text, firm=False)  # older versions mark no end
                 else:
                     yield Progress(text)
@@ -57,7 +60,7 @@ class TranscriptParser(Parser):
                 yield End(Status.INTERRUPTED) if aborted else End(Status.FAILED, error=error)
 
 
-class Chats(Transcript):
+class Chats(JsonlTranscript):
     parser = TranscriptParser
     tied_by_text = True
 
@@ -69,77 +72,80 @@ class Chats(Transcript):
         )
         # How runs of punctuation come out is not known.
         self._pattern = f"*{slug.replace('-', '*-')}/agent-transcripts"
-        self._parser = self.parser()
-        self._tail: Tail | None = None
-        self._at = self._told = (0, 0)
-        self._before = dict(self._files("*"))
-        self._looked = False
+        self._before = self._sizes()
+        """Each file's time and size, as they were before the turn that is sought."""
+        self._open: Path | None = None
+
+    def file_of(self, conversation: str) -> Path | None:
+        return next(self._files(glob.escape(conversation)), None)
+
+    def candidates(self) -> tuple[list[Path], bool]:
+        # Without times, the file that is being read could not tell a new prompt from its last.
+        return [path for path in self._files("*") if path != self._open], False
+
+    def recent(self, search: Search) -> Iterator[Candidate]:
+        sizes = self._sizes().items()
+        self._before |= {path: was for path, was in sizes if was[0] < search.since - _CLOCK_SLACK}
+        return super().recent(search)
+
+    def turns(self, conversation: Conversation, since: float) -> Iterator[RecordedTurn]:
+        """Only the last can be known to be new."""
+        path = file_in(conversation)
+        modified, size = self._before.get(path, (since, 0))
+        old_end, end = size if modified < since - _CLOCK_SLACK else 0, path.stat().st_size
+        for offset, record in backwards(path):
+            if end <= old_end:
+                return
+            if (text := _prompt_in(record)) is not None:
+                yield RecordedTurn(offset, since, text)
+                return
+            end = offset
+
+    def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
+        self._open = path = file_in(conversation)
+        end = reduce(_advance, Tail(path).read(), (0, 0))
+        if position is not None:
+            return _Feed(path, told=(end[0], -1))
+        # The stream names the chat before the model answers, so what was there is history.
+        return _Feed(path, told=end if path in self._before else (0, 0))
+
+    def _files(self, conversation: str) -> Iterator[Path]:
+        for folder in self._projects.glob(self._pattern):
+            yield from (
+                p for p in folder.glob(f"*/{conversation}.jsonl") if p.stem == p.parent.name
+            )
+            yield from folder.glob(f"{conversation}.jsonl")
+
+    def _sizes(self) -> dict[Path, tuple[float, int]]:
+        sizes = {}
+        for path in self._files("*"):
+            with suppress(FileNotFoundError):
+                sizes[path] = (stat := path.stat()).st_mtime, stat.st_size
+        return sizes
+
+
+class _Feed(Feed):
+    def __init__(self, path: Path, told: Place) -> None:
+        super().__init__(TranscriptParser(), since=0)
+        self._tail, self._at, self._told = Tail(path), (0, 0), told
 
     def files(self) -> set[Path]:
-        return {self._tail.path} if self._tail else set()
+        return {self._tail.path}
 
-    def read(self, search: Search | None) -> list[Mark]:
-        marks = list(self._drain())
-        if self.following and not self._tail:
-            for path, _ in self._files(glob.escape(self.following)):
-                # The stream names the chat before the model answers, so what is there is history.
-                marks = self._attach(path, (0, 0) if self._looked else _end_of(path))
-            self._looked = True
-        elif search and not any(isinstance(mark, Prompt) for mark in marks):
-            found = [path for path, stat in self._files("*") if self._holds(path, stat, search)]
-            if len(found) == 1:
-                marks += self._attach(found[0], (_end_of(found[0])[0], -1))
-        return marks
+    def backlog(self) -> float:
+        return self._tail.backlog()
 
-    def _files(self, conversation: str) -> Iterator[tuple[Path, os.stat_result]]:
-        for folder in self._projects.glob(self._pattern):
-            nested = (p for p in folder.glob(f"*/{conversation}.jsonl") if p.stem == p.parent.name)
-            for path in (*nested, *folder.glob(f"{conversation}.jsonl")):
-                with suppress(OSError):
-                    yield path, path.stat()
-
-    def _holds(self, path: Path, stat: os.stat_result, search: Search) -> bool:
-        """Whether the file's last prompt is new, and is the one that is sought."""
-        since = search.since - _CLOCK_SLACK
-        if stat.st_mtime < since:
-            self._before[path] = stat
-            return False
-        if (self._tail and self._tail.path == path) or not search.may_take(path.stem, str(path)):
-            return False
-        before, end = self._before.get(path), stat.st_size
-        for offset, record in backwards(path):
-            if before and before.st_mtime < since and end <= before.st_size:
-                break
-            if (text := _prompt_in(record)) is not None:
-                if search.text:
-                    return squash(text) == squash(search.text)
-                return search.path == str(path) or search.shows(text)
-            end = offset
-        return False
-
-    def _attach(self, path: Path, told: tuple[int, int]) -> list[Mark]:
-        self._tail, self._at, self._told = Tail(path, 0), (0, 0), told
-        self.conversation = Conversation(path.stem, str(path))
-        return [self.conversation, *self._drain()]
-
-    def _drain(self) -> Iterator[Mark]:
-        if not self._tail:
-            return
+    def read(self) -> Iterator[Mark]:
         try:
             for record in self._tail.read():
                 self._at = _advance(self._at, record)
                 if self._at > self._told:
                     self._told = self._at
-                    yield from self._parser.feed(record)
+                    yield from self.parser.feed(record)
         except RewrittenError:
-            self._tail, self._at = Tail(self._tail.path, 0), (0, 0)
-            yield from self._drain()
+            self._at = (0, 0)
 
 
-def _advance(place: tuple[int, int], record: Json) -> tuple[int, int]:
+def _advance(place: Place, record: Json) -> Place:
     prompts, lines = place
     return (prompts, lines + 1) if _prompt_in(record) is None else (prompts + 1, 0)
-
-
-def _end_of(path: Path) -> tuple[int, int]:
-    return reduce(_advance, Tail(path, 0).read(), (0, 0))

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.transcript import Parser
+from tmuxguard.providers.records import Counts, Parser, value_at
+
+_COUNTS = Counts(input=("input_tokens",), cached=("cached?",), output=("output_tokens",))
 
 
 class StreamParser(Parser):
@@ -22,14 +24,12 @@ class StreamParser(Parser):
             case {"type": "tool_use" | "tool_result"}:
                 yield Progress(self._message())
             case {"type": "result", "status": status}:
-                if stats := record.get("stats"):
-                    keys = ("input_tokens", "cached", "output_tokens")
-                    yield Spent(Usage(*(stats.get(key, 0) for key in keys)))
+                if usage := _COUNTS.read(record.get("stats")):
+                    yield Spent(usage)
                 if status == "success":
                     yield End(Status.COMPLETED, self._message())
                 else:
-                    error = (record.get("error") or {}).get("message")
-                    yield End(Status.FAILED, self._message(), error)
+                    yield End(Status.FAILED, self._message(), value_at(record, "error.message"))
 
     def _message(self) -> str | None:
         deltas, self._deltas = self._deltas, []

@@ -12,9 +12,11 @@ from pathlib import Path
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status, Usage
 from tmuxguard.core.witnesses import End, Mark, Progress, Prompt, Spent
-from tmuxguard.providers.jsonl import parse_line
-from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, Parser, config_folder
+from tmuxguard.providers.jsonl import first_record, parse_line
+from tmuxguard.providers.records import Counts, Parser, list_of, text_at
+from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, config_folder, files_in
 
+_COUNTS = Counts(input=("input",), cached=("cached",), output=("output", "thoughts?"))
 _OWN_WORDS = ("<session_context>", "<hook_context>", "[System: ", "System: ")
 
 
@@ -43,9 +45,8 @@ class SessionParser(Parser):
                 else:
                     yield prompt or Progress()
             case {"type": "gemini", "content": str(text)}:
-                if tokens := record.get("tokens"):
-                    written = tokens["output"] + tokens.get("thoughts", 0)
-                    self._usage[record["id"]] = Usage(tokens["input"], tokens["cached"], written)
+                if usage := _COUNTS.read(record.get("tokens")):
+                    self._usage[text_at(record, "id")] = usage
                     yield Spent(sum(self._usage.values(), Usage()))
                 if record.get("toolCalls"):
                     yield Progress(text or None)
@@ -59,9 +60,9 @@ class SessionParser(Parser):
 
 
 def _prompt(record: Json) -> Prompt | None:
-    content = record.get("displayContent") or record["content"]
-    parts = [{"text": content}] if isinstance(content, str) else content
-    text = parts[0].get("text")
+    content = record.get("displayContent") or record.get("content")
+    parts = [{"text": content}] if isinstance(content, str) else list_of(dict, content)
+    text = parts[0].get("text") if parts else None
     if not isinstance(text, str) or text.startswith(_OWN_WORDS):
         return None
     return Prompt(text, exact=len(parts) == 1)  # later parts are the files that `@` attached
@@ -76,26 +77,21 @@ class Sessions(JsonlTranscript):
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
         self._home = config_folder(process.env, process.cwd, "GEMINI_CLI_HOME", "") / ".gemini"
-        self._cwd = process.cwd
 
     def conversation_of(self, path: Path) -> str:
-        with suppress(OSError), path.open("rb") as file:
-            match parse_line(file.readline()):
-                case {"sessionId": str(conversation)}:
-                    return conversation
-        return path.stem
+        return text_at(first_record(path), "sessionId") or path.stem
 
     def file_of(self, conversation: str) -> Path | None:
         paths = self._chats().glob(f"session-*-{glob.escape(conversation[:8])}.jsonl")
         return min(paths, default=None)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
-        return self._chats().glob("session-*.jsonl"), False
+        return files_in(self._chats(), "session-*.jsonl"), False
 
     def _chats(self) -> Path:
-        project = hashlib.sha256(self._cwd.encode(errors="replace")).hexdigest()
-        with suppress(OSError):
+        project = hashlib.sha256(self.process.cwd.encode(errors="replace")).hexdigest()
+        with suppress(FileNotFoundError):
             match parse_line((self._home / "projects.json").read_bytes()):
                 case {"projects": dict(names)}:
-                    project = str(names.get(self._cwd, project))
+                    project = str(names.get(self.process.cwd, project))
         return self._home / "tmp" / project / "chats"

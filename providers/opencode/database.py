@@ -1,6 +1,5 @@
 """Reads `opencode.db`, which every OpenCode of one user shares. It is never written to."""
 
-import logging
 import sqlite3
 import weakref
 from pathlib import Path
@@ -23,24 +22,23 @@ class Message(NamedTuple):
 
 
 class Database:
-    """A database that is missing, locked or of another schema reads as an empty one."""
+    """A database that is missing reads as an empty one. One that cannot be read raises."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.errors = 0
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
 
     def version(self) -> object:
-        """A value that changes with every commit, and after a query that failed."""
+        """A value that changes with every commit."""
         try:
             inode = self.path.stat().st_ino
-            if inode != self._inode or not self._connection:
-                self._connect()
-                self._inode = inode
-        except OSError, sqlite3.Error:
+        except FileNotFoundError:
             return None
-        return inode, self._rows("PRAGMA data_version"), self.errors
+        if inode != self._inode or not self._connection:
+            self._connect()
+            self._inode = inode
+        return inode, self._rows("PRAGMA data_version")
 
     def messages(self, session: str, after: Position) -> list[Message]:
         rows = self._rows(
@@ -64,19 +62,24 @@ class Database:
             session,
         )
 
-    def prompts(self, since: float, *, last_only: bool) -> list[tuple[str, str, Position]]:
-        """The user's messages since then, oldest first, each with its session and its folder."""
-        time = "max(m.time_created)" if last_only else "m.time_created"
-        rows = self._rows(
-            f"SELECT s.id, s.directory, {time}, m.id FROM"
-            " (SELECT id, directory FROM session WHERE parent_id IS NULL"
-            "  ORDER BY time_updated DESC LIMIT ?) s JOIN message m ON m.session_id = s.id"
-            " WHERE m.time_created >= ? AND json_extract(m.data, '$.role') = 'user'"
-            f" {'GROUP BY s.id' if last_only else ''} ORDER BY 3",
+    def sessions(self, since: float) -> list[tuple[str, str]]:
+        """Those of people that have a message since then, each with its folder."""
+        return self._rows(
+            "SELECT id, directory FROM (SELECT id, directory FROM session WHERE parent_id IS NULL"
+            "  ORDER BY time_updated DESC LIMIT ?) s WHERE EXISTS"
+            " (SELECT 1 FROM message WHERE session_id = s.id AND time_created >= ?)",
             _RECENT_SESSIONS,
             since,
         )
-        return [(session, folder, (time, name)) for session, folder, time, name in rows]
+
+    def prompts(self, session: str, since: float) -> list[Position]:
+        """The user's messages since then, last first."""
+        return self._rows(
+            "SELECT time_created, id FROM message WHERE session_id = ? AND time_created >= ?"
+            " AND json_extract(data, '$.role') = 'user' ORDER BY time_created DESC, id DESC",
+            session,
+            since,
+        )
 
     def close(self) -> None:
         if self._connection:
@@ -92,9 +95,4 @@ class Database:
         weakref.finalize(self, self._connection.close)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        try:
-            return self._connection.execute(query, values).fetchall() if self._connection else []
-        except sqlite3.Error as error:
-            logging.getLogger(__name__).debug("cannot read %s: %r", self.path, error)
-            self.errors += 1
-            return []
+        return self._connection.execute(query, values).fetchall() if self._connection else []

@@ -18,8 +18,13 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
-from tmuxguard.providers.transcript import Parser
+from tmuxguard.providers.records import Counts, Parser, text_at, text_of
 
+_COUNTS = Counts(
+    input=("input", "cache.read", "cache.write"),
+    cached=("cache.read",),
+    output=("output", "reasoning"),
+)
 _GOES_ON = ("tool-calls", "unknown")
 # With feedback, a rejection has other words and the turn goes on.
 _REJECTED = re.compile(r"The user (rejected permission [\w ]*\.$|dismissed)")
@@ -27,25 +32,19 @@ _SHELL = "The following tool was executed by the user"
 
 
 def text_of_parts(parts: list[Json]) -> str | None:
-    texts = [part["text"] for part in parts if part["type"] == "text" and not part.get("synthetic")]
-    return "".join(texts) or None
-
-
-def _usage(tokens: Json) -> Usage:
-    cache = tokens["cache"]
-    read = tokens["input"] + cache["read"] + cache["write"]
-    return Usage(read, cache["read"], tokens["output"] + tokens["reasoning"])
+    return text_of([part for part in parts if not part.get("synthetic")]) or None
 
 
 def _failure(error: Json, reply: str | None = None) -> End:
-    if error["name"] == "MessageAbortedError":
+    name = text_at(error, "name")
+    if name == "MessageAbortedError":
         return End(Status.INTERRUPTED, reply)
-    message = (error.get("data") or {}).get("message") or error["name"]
-    return End(Status.FAILED, reply, message, firm=error["name"] != "ContextOverflowError")
+    message = text_at(error, "data.message") or name or None
+    return End(Status.FAILED, reply, message, firm=name != "ContextOverflowError")
 
 
 def _is_rejected(part: Json) -> bool:
-    return bool(_REJECTED.match((part.get("state") or {}).get("error") or ""))
+    return bool(_REJECTED.match(text_at(part, "state.error")))
 
 
 class MessageParser(Parser):
@@ -64,8 +63,9 @@ class MessageParser(Parser):
         elif self._command:
             yield self._command_done(record)
         else:
-            self._usage += _usage(record["tokens"])
-            yield Spent(self._usage)
+            if usage := _COUNTS.read(record.get("tokens")):
+                self._usage += usage
+                yield Spent(self._usage)
             mark = self._assistant(record)
             self._running = isinstance(mark, Progress)
             yield mark
@@ -86,7 +86,7 @@ class MessageParser(Parser):
             yield Prompt(text) if text else Prompt("", Origin.AGENT, exact=False)
 
     def _command_done(self, message: Json) -> CommandDone:
-        outputs = ((part.get("state") or {}).get("output", "") for part in message["parts"])
+        outputs = (text_at(part, "state.output") for part in message["parts"])
         error = message.get("error")
         return CommandDone("".join(outputs), _failure(error).error if error else None)
 
@@ -122,16 +122,17 @@ class StreamParser(Parser):
         self._parts: list[Json] = []
 
     def marks(self, record: Json) -> Iterator[Mark]:
-        if self._conversation is None and isinstance(record["sessionID"], str):
+        if self._conversation is None and text_at(record, "sessionID"):
             self._conversation = record["sessionID"]
             yield Conversation(record["sessionID"])
         match record:
             case {"type": "error", "error": error}:
                 yield _failure(error)
-            case {"type": "step_finish", "part": {"reason": reason, "tokens": tokens}}:
+            case {"type": "step_finish", "part": {"reason": reason} as step}:
                 parts, self._parts = self._parts, []
-                self._usage += _usage(tokens)
-                yield Spent(self._usage)
+                if usage := _COUNTS.read(step.get("tokens")):
+                    self._usage += usage
+                    yield Spent(self._usage)
                 if any(map(_is_rejected, parts)):
                     yield _rejection(None, headless=True)
                 elif reason not in _GOES_ON:

@@ -24,15 +24,13 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
-from tmuxguard.providers.transcript import (
-    AgentProcess,
-    JsonlTranscript,
-    Parser,
-    config_folder,
-    text_of,
-)
+from tmuxguard.providers.records import Counts, Parser, text_at, text_of
+from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, config_folder, files_in
 
 SESSION_DIR = "PI_CODING_AGENT_SESSION_DIR"
+_COUNTS = Counts(
+    input=("input", "cacheWrite", "cacheRead"), cached=("cacheRead",), output=("output",)
+)
 _STATUSES = {
     "stop": Status.COMPLETED,
     "length": Status.COMPLETED,
@@ -72,11 +70,13 @@ class SessionParser(Parser):
                 yield from self._assistant(message)
 
     def _assistant(self, message: Json) -> Iterator[Mark]:
-        text, status = text_of(message["content"]), _STATUSES.get(message["stopReason"])
+        text, status = (
+            text_of(message.get("content")),
+            _STATUSES.get(text_at(message, "stopReason")),
+        )
         self._in_tools, self._end = status is None, None
-        if usage := message.get("usage"):
-            fresh, cached = usage["input"] + usage["cacheWrite"], usage["cacheRead"]
-            self._usage += Usage(fresh + cached, cached, usage["output"])
+        if usage := _COUNTS.read(message.get("usage")):
+            self._usage += usage
             yield Spent(self._usage)
         if status:
             error = message.get("errorMessage") if status is Status.FAILED else None
@@ -137,4 +137,4 @@ class Sessions(JsonlTranscript):
         return session_file(self._folder, conversation)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
-        return self._folder.glob("*.jsonl"), False
+        return files_in(self._folder, "*.jsonl"), False

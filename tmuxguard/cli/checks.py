@@ -27,6 +27,10 @@ VERSION_WITHIN = 15.0
 DAEMON_WITHIN = 20.0
 _VERSION = re.compile(r"\d+(?:\.\d+)+(?:-[\w.]+)?")
 _REPORT_IT = "save it with `tmuxguard record {agent} {file}`, and report that"
+_AFTER_A_FAULT = (
+    "Turns are judged without it, and may end `unconfirmed`. If the cause is not yours to mend,"
+    " report it with the traceback in {log}"
+)
 
 _ADVICE = {
     "screen": "Nothing is typed while it is unknown. Close any overlay; if a composer shows, "
@@ -154,10 +158,13 @@ async def _pane(guard: AsyncGuard, agent: AgentInfo) -> list[Check]:
         return []
     checks = []
     for statement in witnesses:
-        level = _level(statement, agent)
+        subject, level = f"{agent.name} {statement.witness}", _level(statement, agent)
+        if statement.fault:
+            advice = _AFTER_A_FAULT.format(log=guard.channel.instance.log)
+            checks.append(Check("pane", subject, Level.FAULT, statement.fault, advice))
+            continue
         advice = _ADVICE.get(statement.witness, "") if level is Level.WARNING else ""
         advice = advice.format(agent=shlex.quote(agent.name))
-        subject = f"{agent.name} {statement.witness}"
         checks.append(Check("pane", subject, level, statement.says, advice or None))
     return checks
 

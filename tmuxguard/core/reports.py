@@ -68,6 +68,8 @@ class Statement:
     says: str
     seconds: float | None = None
     works: bool = True
+    fault: str | None = None
+    """The cause, while the witness cannot be read."""
 
 
 @dataclass(frozen=True)

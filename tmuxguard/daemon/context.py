@@ -2,16 +2,14 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from tmuxguard.core.events import Completion
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Status
-from tmuxguard.daemon.conversations.filewatch import FileWatch
+from tmuxguard.daemon.conversations.registry import Registry
 from tmuxguard.daemon.journal.store import AgentRecord, Journal
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.instance import Instance
@@ -29,13 +27,7 @@ class Worker(Protocol):
     @property
     def open_turns(self) -> list[Turn]: ...
 
-    @property
-    def conversation(self) -> str | None: ...
-
     def stop_turn(self, turn_id: str, status: Status) -> None: ...
-
-    def pass_over(self, until: float) -> None:
-        """What its conversation has gained by this time of day is another process's work."""
 
 
 @dataclass
@@ -46,7 +38,7 @@ class Context:
     pulse: Pulse
     """Fires on every event, and on every change to a listing."""
     tasks: asyncio.TaskGroup
-    files: FileWatch = field(default_factory=FileWatch)
+    conversations: Registry = field(default_factory=Registry)
     workers: dict[str, Worker] = field(default_factory=dict)
     runs: set[asyncio.Task[None]] = field(default_factory=set)
     """Headless runs, until their trees have gone."""
@@ -61,21 +53,6 @@ class Context:
                 logging.getLogger(__name__).exception("%s failed", work)
 
         return self.tasks.create_task(logged())
-
-    def sharing(self, conversation: str | None, but: Worker | None = None) -> list[Worker]:
-        """The workers on a conversation. Their processes all write to its one transcript."""
-        workers = self.workers.values() if conversation else ()
-        return [w for w in workers if w.conversation == conversation and w is not but]
-
-    def writer(self, conversation: str | None, but: Worker | None = None) -> Worker | None:
-        """The one among them that is in a turn."""
-        sharing = self.sharing(conversation, but)
-        return next((worker for worker in sharing if worker.info.foreground_turn.busy), None)
-
-    def disown(self, ended: Completion, by: Worker | None = None) -> None:
-        """Keep the other workers on a conversation from taking this turn for one of their own."""
-        for worker in self.sharing(ended.conversation, by):
-            worker.pass_over(time.time())
 
     def unique_name(self, wanted: str, reserved: Iterable[str] = ()) -> str:
         taken = {*reserved, *(w.record.name for w in self.workers.values() if not w.record.exited)}

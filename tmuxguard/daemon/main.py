@@ -45,18 +45,17 @@ async def serve(instance: Instance, ready: Callable[[], None]) -> None:
             async with asyncio.TaskGroup() as tasks:
                 fleet = Fleet(Context(instance, settings, journal, pulse, tasks))
                 fleet.context.spawn(Notifier(fleet.context).run())
-                fleet.restore()
+                await fleet.restore()
                 service = Service(fleet, leave)
                 listener = await asyncio.start_unix_server(
                     service.accept, instance.socket, limit=MAX_REQUEST_BYTES, backlog=1024
                 )
-                fleet.context.spawn(fleet.context.files.run())
+                fleet.context.spawn(fleet.context.conversations.run())
                 fleet.context.spawn(_chores(fleet, service, leaving.set))
                 ready()
                 await leaving.wait()
                 listener.close()
                 instance.socket.unlink(missing_ok=True)
-                fleet.context.files.close()
                 raise _Leaving
         except* _Leaving:
             pass
@@ -76,7 +75,6 @@ async def _chores(fleet: Fleet, service: Service, leave: Callable[[], None]) -> 
         context.settings, _ = read_settings(context.instance.config, os.environ, context.settings)
         try:
             context.journal.flush()
-            context.files.refresh()
             await fleet.tidy()
             if now > pruned_at + min(_PRUNE_EVERY, context.settings.retention):
                 pruned_at = now

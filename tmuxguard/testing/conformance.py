@@ -18,8 +18,8 @@ from typing import Any
 from tmuxguard.core.codec import Json
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.text import clean_prompt, squash
-from tmuxguard.core.values import State
-from tmuxguard.core.witnesses import Conversation, End
+from tmuxguard.core.values import State, Status
+from tmuxguard.core.witnesses import Conversation, End, Progress
 from tmuxguard.providers import all_providers
 from tmuxguard.providers.base import Provider
 from tmuxguard.providers.jsonl import Lines
@@ -71,6 +71,22 @@ def damaged(value: Any) -> Iterator[Any]:
         yield from ([other, *value[1:]] for other in damaged(value[0]))
 
 
+def with_damaged_numbers(record: Json, but: Collection[str]) -> Iterator[Json]:
+    """The record, with each count or time, and each object of them, left out or replaced."""
+    for key, value in record.items():
+        if key not in but and _is_numbers(value):
+            yield {name: kept for name, kept in record.items() if name != key}
+            yield from ({**record, key: other} for other in _ODD_VALUES)
+        if isinstance(value, dict):
+            yield from ({**record, key: other} for other in with_damaged_numbers(value, but))
+
+
+def _is_numbers(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value) and all(map(_is_numbers, value.values()))
+    return type(value) in (int, float)
+
+
 class Conformance:
     provider: Provider
     screens: Path | None = None
@@ -79,6 +95,8 @@ class Conformance:
     """The screens, by name, that even with their sidecars do not show what their labels say."""
     streams: Path | None = None
     """A folder of `name.jsonl`, each the standard output of one headless run."""
+    telling_numbers: Collection[str] = ()
+    """The keys of any numbers in a stream that say how the turn ended, such as an exit code."""
 
     def test_it_is_found_under_a_plain_name(self) -> None:
         name = self.provider.name
@@ -161,19 +179,22 @@ class Conformance:
                 assert kinds.index(Conversation) < kinds.index(End), path
             assert kinds, f"{path} gives no marks"
 
-    def test_a_damaged_stream_raises_nothing(self) -> None:
+    def test_damage_to_a_streams_numbers_costs_neither_its_end_nor_its_reply(self) -> None:
         for path in self._streams():
-            parser = self.provider.stream_parser()
-            for record in read_records(path):
-                for other in filter(lambda value: isinstance(value, dict), damaged(record)):
-                    parser.feed(other)
+            records = read_records(path)
+            expected = self._ending(records)
+            for n, record in enumerate(records):
+                for other in with_damaged_numbers(record, self.telling_numbers):
+                    ending = self._ending([*records[:n], other, *records[n + 1 :]])
+                    assert ending == expected, f"{path} ends otherwise with {other}"
 
     def test_in_an_empty_home_no_witness_speaks_or_writes(self, tmp_path: Path) -> None:
         process = FakeProcess(str(tmp_path), {"HOME": str(tmp_path)})
         transcript, signals = self.provider.transcript(process), self.provider.signals(process)
         for text in ("Add tests", None):
-            marks = transcript.read(Search(time.time() - 5, text, None, ["Add tests"], ()))
-            assert marks == [], marks
+            found = list(transcript.recent(Search(time.time() - 5, text, None, ["Add tests"])))
+            assert found == [], found
+        assert transcript.named() is None
         signals.hear(b"\xff\x1b]0;title\x07\x1b]7501;")
         signals.see(read_capture("$ "))
         signals.poll()
@@ -183,6 +204,13 @@ class Conformance:
 
     def _headless(self, resume: str | None, home: Path) -> list[str]:
         return self.provider.headless(["--an-option"], resume, {"HOME": str(home)}, str(home)).argv
+
+    def _ending(self, records: list[Json]) -> tuple[Status | None, str | None]:
+        parser = self.provider.stream_parser()
+        marks = [mark for record in records for mark in parser.feed(record)]
+        ends = [mark.status for mark in marks if isinstance(mark, End)]
+        replies = [mark.reply for mark in marks if isinstance(mark, End | Progress) and mark.reply]
+        return ends[-1] if ends else None, replies[-1] if replies else None
 
     def _screens(self) -> list[SavedScreen]:
         return [load_screen(path) for path in _files(self.screens, "*__*.ansi")]

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 
@@ -25,7 +26,7 @@ def explain(worker: Worker, turn: Turn | None = None) -> Explanation:
         foreground, root = worker.machine.turn, worker.record.pid if worker.live else None
         root = worker.record.root_pid if root and worker.record.started else root
         witnesses, rule = _pane_witnesses(worker, now), _pane_rule(worker)
-        conversation, captures = worker.transcript.conversation, worker.observer.captures
+        conversation, captures = worker.reader.conversation, worker.observer.captures
     else:
         assert isinstance(worker, Run)
         foreground, root = worker.turn, worker.attempt.keeper.pid if worker.attempt else None
@@ -69,7 +70,7 @@ def _pane_witnesses(agent: Supervisor, now: float) -> tuple[Statement, ...]:
     signal = f"{pane.signal.activity} ({source})" if heard else "nothing heard"
     hears = agent.pane.link.hears(agent.pane.id)
     output = "heard" if hears else "not heard: the pane's pipe is in other use, or it floods"
-    tied = agent.transcript.conversation is not None
+    tied = agent.reader.conversation is not None
     return (
         Statement(
             "screen",
@@ -78,9 +79,12 @@ def _pane_witnesses(agent: Supervisor, now: float) -> tuple[Statement, ...]:
             works=verdict.state is not State.UNKNOWN,
         ),
         Statement("signal", signal if source else "none", _age(now, pane.signal_since), heard),
-        _transcript_says(turn, now)
-        if turn and turn.tied
-        else Statement("transcript", "no turn is open" if tied else "not tied yet", works=tied),
+        replace(
+            _transcript_says(turn, now)
+            if turn and turn.tied
+            else Statement("transcript", "no turn is open" if tied else "not tied yet", works=tied),
+            fault=agent.reader.fault,
+        ),
         Statement("output", output, _age(now, agent.observer.output_at), works=hears),
     )
 
@@ -108,7 +112,7 @@ def _pane_rule(agent: Supervisor) -> str:
 def _run_witnesses(run: Run, now: float) -> tuple[Statement, ...]:
     output_at = run.attempt.output_at if run.attempt else None
     stream = f"an end that is not final: {run.turn.end.status}" if run.turn.end else "no end yet"
-    tied = run.transcript is not None and run.transcript.conversation is not None
+    tied = run.reader.conversation is not None
     return (
         Statement("stream", stream if output_at else "nothing yet", _age(now, output_at)),
         _transcript_says(run.written, now)

@@ -44,12 +44,12 @@ class Fleet:
             self.context.spawn(self._watch(self._servers[socket]))
         return self._servers[socket]
 
-    def restore(self) -> None:
+    async def restore(self) -> None:
         """Take up the agents and open turns that the last daemon left."""
         for record in self.context.journal.agents():
             provider = all_providers().get(record.provider)
             if record.server is None:
-                headless.reconcile(self.context, record, provider)
+                await headless.reconcile(self.context, record, provider)
             else:
                 process = Process(-1 if record.exited else record.pid, record.born, record.cwd)
                 self.server(record.server).supervise(record, provider or Unknown(), process)

@@ -14,12 +14,13 @@ from tmuxguard.core.values import Phase, ProcessState, State, Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Prompt
 from tmuxguard.daemon.agents.attempt import Attempt
 from tmuxguard.daemon.context import Context
+from tmuxguard.daemon.conversations.registry import Reader
 from tmuxguard.daemon.journal.store import AgentRecord, wall_clock
 from tmuxguard.daemon.pulse import Alarm
 from tmuxguard.process.identity import Process
 from tmuxguard.process.launch import LaunchError, Orders
 from tmuxguard.providers.base import Provider
-from tmuxguard.providers.transcript import Search, Transcript
+from tmuxguard.providers.transcript import Search
 
 # The transcript is only the second witness, so it is read at leisure.
 _READ_EVERY = 0.2
@@ -40,13 +41,13 @@ class Run:
     ) -> None:
         self.context, self.record, self.provider, self.turn = context, record, provider, turn
         self.attempt: Attempt | None = None
-        self.transcript: Transcript | None = None
         self.written = Turn(turn.id)
         """The turn as the transcript tells it. `turn` is as the stream does."""
         self._orders, self._retries, self._resume = orders, retries, resume
         self._alarm = Alarm()
         self._since = time.time()
         turn.began = time.monotonic()
+        self.reader = self._reader(-1, resume)
         context.journal.record(
             record, None, turn, TurnQueued(turn=turn.id, prompt=turn.prompt or "")
         )
@@ -54,10 +55,6 @@ class Run:
     @property
     def open_turns(self) -> list[Turn]:
         return [] if self.turn.phase is Phase.DONE else [self.turn]
-
-    @property
-    def conversation(self) -> str | None:
-        return self.turn.conversation.id if self.turn.conversation else self._resume
 
     @property
     def info(self) -> AgentInfo:
@@ -84,8 +81,13 @@ class Run:
             self.turn.stopping = status
         self._alarm.ring()
 
-    def pass_over(self, until: float) -> None:
-        """A run is always in a turn of its own."""
+    def _reader(self, pid: int, conversation: str | None) -> Reader:
+        registry, name = self.context.conversations, self.record.name
+        reader = registry.reader(self.provider, Process(pid), name, self._alarm.ring)
+        reader.in_turn(None)
+        if conversation:
+            reader.follow(conversation, wall_clock(self.turn.began))
+        return reader
 
     async def run(self) -> None:
         began = time.monotonic()
@@ -104,7 +106,7 @@ class Run:
         turn, folder = self.turn, self.context.instance.run
         turn.end, turn.reply, turn.usage, turn.conversation = None, "", None, None
         turn.begin(Phase.RUNNING, time.monotonic())
-        self.written, self.transcript = Turn(turn.id), None
+        self.written = Turn(turn.id)
         parser, text = (
             self.provider.stream_parser(),
             self.provider.defuse_headless(turn.prompt or ""),
@@ -137,7 +139,8 @@ class Run:
             clock = Clock(time.monotonic())
             if turn.end and turn.end.firm:
                 return Outcome(turn.end, ("stream",))
-            self._read_transcript(clock.now)
+            if turn.conversation:
+                await self._read_transcript(clock.now)
             for told, witness in ((turn, "stream"), (self.written, "transcript")):
                 if told.end and self._stands(told.end, attempt, clock):
                     turn.reply, turn.usage = told.reply or turn.reply, turn.usage or told.usage
@@ -169,14 +172,14 @@ class Run:
             return
         turn.hear(mark, time.monotonic())
         if isinstance(mark, Conversation) and self.attempt:
-            self.transcript = self.provider.transcript(Process(self.attempt.keeper.pid))
-            self.transcript.following, self.transcript.floor = mark.id, wall_clock(turn.began)
+            self.reader.close()
+            self.reader = self._reader(self.attempt.keeper.pid, mark.id)
             self.context.journal.record(self.record, turn)
         elif isinstance(mark, End):
             self._alarm.ring()
 
-    def _read_transcript(self, now: float) -> None:
-        for mark in self.transcript.read(None) if self.transcript else ():
+    async def _read_transcript(self, now: float) -> None:
+        for mark in await self.reader.read(None):
             if isinstance(mark, Conversation):
                 self.turn.conversation = mark
                 self.context.journal.record(self.record, self.turn)
@@ -187,6 +190,7 @@ class Run:
     def _complete(self, outcome: Outcome, began: float) -> None:
         if self.turn.phase is not Phase.DONE:
             self.turn.began = began
+            self.reader.close()
             alive = self.attempt is not None and not self.attempt.over
             state = ProcessState.LIVE if alive else ProcessState.EXITED
             finish_run(self.context, self.record, self.turn, outcome, state)
@@ -201,19 +205,22 @@ def finish_run(
     context: Context, record: AgentRecord, turn: Turn, outcome: Outcome, state: ProcessState
 ) -> None:
     context.workers.pop(record.id, None)
-    context.journal.record(record, ended := turn.complete(outcome, time.monotonic(), state), turn)
-    context.disown(ended)
+    context.journal.record(record, turn.complete(outcome, time.monotonic(), state), turn)
     with suppress(Exception):  # a record that stays is dropped after the next restart
         context.journal.drop_agent(record.id)
 
 
-def reconcile(context: Context, record: AgentRecord, provider: Provider | None) -> None:
+async def reconcile(context: Context, record: AgentRecord, provider: Provider | None) -> None:
     """End the turn of a run whose daemon went. Its keeper has ended the tree by now."""
     for turn in context.journal.open_turns(record.id):
         outcome = Outcome.of(Status.EXITED, "restart", "the daemon went, and the run with it")
         if provider and turn.conversation and turn.conversation.path:
-            search = Search(wall_clock(turn.began), None, turn.conversation.path, (), ())
-            for mark in provider.transcript(Process(-1, 0, record.cwd)).read(search):
+            search = Search(wall_clock(turn.began), None, turn.conversation.path)
+            process = Process(-1, 0, record.cwd)
+            reader = context.conversations.reader(provider, process, record.name, lambda: None)
+            marks = await reader.read(search)
+            reader.close()
+            for mark in marks:
                 if not isinstance(mark, Prompt):
                     turn.hear(mark, 0)
         if turn.end and (turn.end.firm or turn.end.status is Status.COMPLETED):

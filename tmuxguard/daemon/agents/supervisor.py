@@ -6,7 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from tmuxguard.core.errors import GuardError
@@ -18,7 +18,6 @@ from tmuxguard.core.testimony import Look
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
-from tmuxguard.daemon.agents import peers
 from tmuxguard.daemon.agents.observer import Observer
 from tmuxguard.daemon.agents.summary import describe
 from tmuxguard.daemon.context import Context
@@ -49,7 +48,7 @@ class Supervisor:
     ) -> None:
         self.context, self.record = context, record
         self.provider, self.process, self.pane = provider, process, pane
-        self.signals, self.transcript = provider.signals(process), provider.transcript(process)
+        self.signals = provider.signals(process)
         self.observer = Observer()
         self.stirred = Pulse()
         """Fires when the screen may have changed."""
@@ -83,6 +82,7 @@ class Supervisor:
                 self.machine.dialogs.resume(asked.dialog)
         self.since = time.time()
         self._alarm = Alarm()
+        self.reader = context.conversations.reader(provider, process, record.name, self._alarm.ring)
         self._actions: deque[tuple[Paste | Press, Capture]] = deque()
         """Each with the capture that justified it, which tmux holds the pane to."""
         self._listed: Listed | None = None
@@ -95,11 +95,6 @@ class Supervisor:
     @property
     def open_turns(self) -> list[Turn]:
         return self.machine.open_turns
-
-    @property
-    def conversation(self) -> str | None:
-        tied = self.transcript.conversation
-        return tied.id if tied and self.live else None
 
     async def run(self) -> None:
         """Supervise until the agent has gone. All timers and observers end with this."""
@@ -142,19 +137,19 @@ class Supervisor:
                     entries.append(output.turn if isinstance(output, Store) else output)
                 elif self.capture:  # else a restored turn's interrupt, which is tried again
                     self._actions.append((output, self.capture))
+        if not (turn := self.machine.turn):
+            self.reader.turn_over()
         if self.machine.state is not state:
             self.since = time.time()
         for event in self.context.journal.record(self.record, *entries) if entries else ():
             self._note(event)
+        if turn:
+            self.reader.in_turn(turn.prompt)
         self._publish()
         self._alarm.ring_by(now if self._actions else self._next_due(now))
 
     def stop_turn(self, turn_id: str, status: Status) -> None:
         self.tell(Stop(turn_id, status))
-
-    def pass_over(self, until: float) -> None:
-        if not self.machine.turn:
-            self.transcript.floor = max(self.transcript.floor, until)
 
     def mark_seen(self) -> None:
         self.unseen = False
@@ -197,7 +192,7 @@ class Supervisor:
         elif not at_rest or now < self.observer.output_at + 5:
             self._alarm.ring()
         else:  # a pane this silent has had no turn
-            self.pass_over(time.time() - PROMPT_LEAD)
+            self.reader.skip_until(time.time() - PROMPT_LEAD)
         if listed.viewed and self.unseen:
             self.mark_seen()
 
@@ -208,9 +203,10 @@ class Supervisor:
     def gone(self, reason: str, survivors: Sequence[int] | None = None) -> None:
         if not self.live or (self.ending and survivors is None):
             return
-        with suppress(Exception):
-            self._read_witnesses()  # it may have finished its turn just before
-        self.transcript.close()
+        # It may have finished its turn just before. A read that would be slow is given up.
+        with suppress(Exception), closing(self._read_witnesses()) as reading:
+            reading.send(None)
+        self.reader.close()
         self.tell(Gone(reason))
         self.stirred.fire()
         if not self.record.exited:
@@ -222,7 +218,7 @@ class Supervisor:
     # The loop
 
     async def _attend(self) -> None:
-        self._read_witnesses()
+        await self._read_witnesses()
         if self.observer.look_due(self.machine, now := time.monotonic()) <= now or self._actions:
             async with self.keyboard:
                 if not self._actions:
@@ -230,9 +226,7 @@ class Supervisor:
                 while self._actions and self.live:
                     await self._act(*self._actions.popleft())
         if self.machine.turn:
-            self.context.files.want(
-                self.signals.files() | self.transcript.files(), self._alarm.ring
-            )
+            self.reader.watch(self.signals.files())
         if self.live:
             await self._alarm.sleep(self._next_due(time.monotonic()))
 
@@ -240,15 +234,18 @@ class Supervisor:
         look = self.observer.look_due(self.machine, now)
         return min(self.machine.clock.wake_at, look, self.observer.read_due(self.machine, now))
 
-    def _read_witnesses(self, *then: Input) -> None:
+    async def _read_witnesses(self, look: Look | None = None) -> None:
         search = None
         if clue := self.machine.clue:
             screen = self.capture.screen.lines if self.capture else ()
-            search = Search(wall_clock(clue.since), clue.text, clue.path, screen, peers.Taken(self))
-        elif not self.machine.turn and self.context.writer(self.conversation, self):
-            self.pass_over(time.time())
+            search = Search(wall_clock(clue.since), clue.text, clue.path, screen)
         self.signals.poll()
-        self.tell(*self.transcript.read(search), *self.signals.changes(), *(then or [Tick()]))
+        marks = await self.reader.read(search)
+        queue = self.machine.delivery.queue
+        if look and not look.obstacle and queue and not self.machine.turn:
+            look = replace(look, obstacle=self.reader.hold(queue[0].prompt or ""))
+        if self.live:
+            self.tell(*marks, *self.signals.changes(), look or Tick())
 
     def _still_showing(self) -> Capture | None:
         """For a new prompt, the last capture if the pane has written nothing since it was taken.
@@ -265,14 +262,12 @@ class Supervisor:
         self.capture = capture = known or await self.pane.capture()
         if self.process.has_terminal:
             self.signals.see(capture.screen)
-            look = Look(
-                self.provider.classify(capture.screen), capture.obstacle or peers.hold(self)
-            )
+            look = Look(self.provider.classify(capture.screen), capture.obstacle)
         else:  # the composer may still show, above the shell that now gets the keys
             self.check_process()
             look = Look(Verdict(State.UNKNOWN, "the agent is suspended"), Hold.SUSPENDED)
         if self.live:
-            self._read_witnesses(look)
+            await self._read_witnesses(look)
         return capture
 
     async def _act(self, action: Paste | Press, seen: Capture) -> None:
@@ -316,9 +311,9 @@ class Supervisor:
             self.unseen, self.cpu_before_turn = False, self.process.cpu_seconds
         elif isinstance(event, Completion) and event.duration:
             self.last, self.unseen = event, event.status is not Status.CANCELLED
-            self.context.disown(event, self)
+            self.reader.turn_over()
             if "reply_from_screen" in event.evidence:  # its records, if they come, are no new turn
-                self.transcript.floor = event.time
+                self.reader.skip_until(event.time)
 
     def _publish(self) -> None:
         if (info := describe(self)) != self.info:

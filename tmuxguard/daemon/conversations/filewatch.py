@@ -8,13 +8,18 @@ import importlib
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+lazy from watchfiles import awatch
 
 # How often the watcher's thread looks for events. Its delay is about 1.6 times this.
 _STEP_MS = 10
 # A watch stays this long after it was last wanted, so that quick turns do not keep restarting it.
 _LINGER = 3.0
+# How often, while anything is wanted, lapsed watches are dropped and new folders taken up.
+_UPKEEP_EVERY = 1.0
 
 
 class _Interest(NamedTuple):
@@ -25,51 +30,50 @@ class _Interest(NamedTuple):
 class FileWatch:
     def __init__(self) -> None:
         self._interests: dict[Callable[[], None], _Interest] = {}
-        self._folders: set[Path] = set()
-        self._restart = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def want(self, paths: set[Path], callback: Callable[[], None]) -> None:
         """Call back when one of these files changes, for a few seconds from now."""
         known = self._interests.get(callback)
         self._interests[callback] = _Interest(frozenset(paths), time.monotonic() + _LINGER)
         if not known or known.paths != paths:
-            self.refresh()
-
-    def refresh(self) -> None:
-        """Drop what is no longer wanted, and take up folders that have appeared."""
-        now = time.monotonic()
-        self._interests = {c: i for c, i in self._interests.items() if i.until > now}
-        wanted = {path.parent for i in self._interests.values() for path in i.paths}
-        folders = {folder for folder in wanted if folder in self._folders or folder.is_dir()}
-        if folders != self._folders:
-            self._folders = folders
-            self._restart.set()
-
-    def close(self) -> None:
-        """Cancelling `run` is not enough: it would wait up to 5 s for the watcher's thread."""
-        self._interests.clear()
-        self.refresh()
+            self._changed.set()
 
     async def run(self) -> None:
         # Slow to import, so neither the daemon's start nor its first turn should wait for it.
         await asyncio.to_thread(importlib.import_module, "watchfiles")
         while True:
-            await self._restart.wait()
-            self._restart = asyncio.Event()
-            if self._folders:
-                await self._watch()
+            folders, stop = self._folders(), asyncio.Event()
+            async with asyncio.TaskGroup() as tasks:
+                if folders:
+                    tasks.create_task(self._watch(folders, stop))
+                try:
+                    await self._until_other_than(folders)
+                finally:  # cancelling alone would wait up to 5 s for the watcher's thread
+                    stop.set()
 
-    async def _watch(self) -> None:
-        from watchfiles import awatch
+    def _folders(self) -> set[Path]:
+        now = time.monotonic()
+        self._interests = {c: i for c, i in self._interests.items() if i.until > now}
+        wanted = {path.parent for interest in self._interests.values() for path in interest.paths}
+        return {folder for folder in wanted if folder.is_dir()}
 
+    async def _until_other_than(self, folders: set[Path]) -> None:
+        while self._folders() == folders:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_UPKEEP_EVERY if self._interests else None):
+                    await self._changed.wait()
+
+    async def _watch(self, folders: set[Path], stop: asyncio.Event) -> None:
         try:
             async for changes in awatch(
-                *self._folders,
+                *folders,
                 watch_filter=None,
                 recursive=False,
                 debounce=_STEP_MS,
                 step=_STEP_MS,
-                stop_event=self._restart,
+                stop_event=stop,
             ):
                 changed = {Path(path) for _, path in changes}
                 for callback, interest in list(self._interests.items()):
@@ -77,4 +81,3 @@ class FileWatch:
                         callback()
         except (OSError, RuntimeError) as error:  # open turns are also read once a second
             logging.getLogger(__name__).warning("cannot watch transcripts: %r", error)
-            self._folders = set()

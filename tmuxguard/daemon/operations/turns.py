@@ -56,8 +56,8 @@ async def run(call: Call, asked: ops.Run) -> TurnQueued:
         return earlier
     if resume is not None and not re.fullmatch(r"\w[\w.:-]*", resume):
         raise refusal(f"{resume!r} is not the id of a conversation")
-    if writer := call.context.writer(resume):
-        raise refusal(f"{writer.record.name} is in a turn of that conversation; wait for it")
+    if writer := call.context.conversations.writer(resume):
+        raise refusal(f"{writer} is in a turn of that conversation; wait for it")
     record = AgentRecord(new_agent_id(), f"run-{turn[2:8]}", provider, where.cwd, started=True)
     launch = kind.headless(asked.args, resume, where.env, where.cwd)
     orders = where.orders(kind, launch, record.id, pane=False)
