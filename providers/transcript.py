@@ -148,10 +148,48 @@ class Transcript:
         """The agent has gone: let go of whatever is held open."""
 
 
+class JsonlFeed(Feed):
+    def __init__(
+        self, transcript: JsonlTranscript, path: Path, since: float, offset: int | None
+    ) -> None:
+        super().__init__(transcript.parser(), since)
+        self.transcript, self.path = transcript, path
+        self._tail = None if offset is None else Tail(path, offset)
+        self._latest = since
+        self.missing = not path.exists()
+
+    def files(self) -> set[Path]:
+        return {self.path}
+
+    def backlog(self) -> float:
+        return self._tail.backlog() if self._tail else math.inf
+
+    def read(self) -> Iterator[Mark]:
+        self._tail = self._tail or Tail(self.path, self._first_new_offset())
+        try:
+            for record in self._tail.read():
+                moment = self.transcript.time_of(record)
+                self.missing, self._latest = False, max(self._latest, moment or 0)
+                yield from self.marks_of(record, moment)
+        except RewrittenError:
+            self._tail, self.since = None, max(self.since, math.nextafter(self._latest, math.inf))
+
+    def _first_new_offset(self) -> int:
+        start = None
+        for offset, record in backwards(self.path):
+            moment = self.transcript.time_of(record)
+            if moment is not None and moment < self.since:
+                break
+            if start is None or moment is not None:
+                start = offset
+        return start or 0
+
+
 class JsonlTranscript(Transcript):
     """Conversations in JSON Lines. A subclass says where the files are and how to parse them."""
 
     parser: type[Parser]
+    feed = JsonlFeed
 
     def conversation_of(self, path: Path) -> str:
         return path.stem
@@ -201,46 +239,9 @@ class JsonlTranscript(Transcript):
                     ended = ended or (path.stat().st_mtime if isinstance(mark, End) else None)
 
     def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
-        return JsonlFeed(self, file_in(conversation), since, position)
+        return self.feed(self, file_in(conversation), since, position)
 
 
 def file_in(conversation: Conversation) -> Path:
     assert conversation.path
     return Path(conversation.path)
-
-
-class JsonlFeed(Feed):
-    def __init__(
-        self, transcript: JsonlTranscript, path: Path, since: float, offset: int | None
-    ) -> None:
-        super().__init__(transcript.parser(), since)
-        self.transcript, self.path = transcript, path
-        self._tail = None if offset is None else Tail(path, offset)
-        self._latest = since
-        self.missing = not path.exists()
-
-    def files(self) -> set[Path]:
-        return {self.path}
-
-    def backlog(self) -> float:
-        return self._tail.backlog() if self._tail else math.inf
-
-    def read(self) -> Iterator[Mark]:
-        self._tail = self._tail or Tail(self.path, self._first_new_offset())
-        try:
-            for record in self._tail.read():
-                moment = self.transcript.time_of(record)
-                self.missing, self._latest = False, max(self._latest, moment or 0)
-                yield from self.marks_of(record, moment)
-        except RewrittenError:
-            self._tail, self.since = None, max(self.since, math.nextafter(self._latest, math.inf))
-
-    def _first_new_offset(self) -> int:
-        start = None
-        for offset, record in backwards(self.path):
-            moment = self.transcript.time_of(record)
-            if moment is not None and moment < self.since:
-                break
-            if start is None or moment is not None:
-                start = offset
-        return start or 0

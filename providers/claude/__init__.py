@@ -11,8 +11,10 @@ from tmuxguard.providers.claude import screen as claude_screen
 from tmuxguard.providers.claude.session import SessionFile, read_status
 from tmuxguard.providers.claude.stream import StreamParser
 from tmuxguard.providers.claude.transcript import ClaudeTranscript
-from tmuxguard.providers.signals import Signals
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.providers.signals import Signals as Signals
+from tmuxguard.providers.transcript import AgentProcess as AgentProcess
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 # No prefix stops these: white space is skipped and invisible characters are removed.
@@ -36,6 +38,9 @@ class Claude(Provider):
         r"\bclaude\S* daemon run( --|$)",
         r"\bclaude\S* (bg-pty-host )?--bg-pty-host\b",
     )
+    signals = SessionFile
+    transcript = ClaudeTranscript
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return claude_screen.classify(screen)
@@ -55,14 +60,8 @@ class Claude(Provider):
         # `:emoji` from taking the Enter, and is trimmed.
         return f" {text} " if visible.startswith("!") else f"{text} "
 
-    def signals(self, process: AgentProcess) -> Signals:
-        return SessionFile(process)
-
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_status({"status": sidecar.get("session_status")})
-
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return ClaudeTranscript(process)
 
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
@@ -72,9 +71,6 @@ class Claude(Provider):
 
     def defuse_headless(self, text: str) -> str:
         return f" {text}" if text.startswith("/") and _COMMAND.match(text) else text
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 provider = Claude()

@@ -6,30 +6,13 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
-from tmuxguard.core.witnesses import (
-    CommandDone,
-    Conversation,
-    End,
-    Mark,
-    Progress,
-    Prompt,
-    Spent,
-    Steer,
-)
+from tmuxguard.core.witnesses import CommandDone, End, Mark, Progress, Prompt, Spent, Steer
 from tmuxguard.providers.claude.session import home, shown_by
 from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
-from tmuxguard.providers.transcript import (
-    AgentProcess,
-    Feed,
-    JsonlFeed,
-    JsonlTranscript,
-    file_in,
-    files_in,
-)
+from tmuxguard.providers.transcript import AgentProcess, JsonlFeed, JsonlTranscript, files_in
 
 _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_content \1>\n?', re.S)
 _TAG = re.compile(r"<(command-name|command-args|bash-input|local-command-std\w+)>(.*?)</\1>", re.S)
@@ -137,8 +120,31 @@ def _command_done(tags: dict[str, str]) -> CommandDone:
     return CommandDone(output, tags.get("local-command-stderr") or None)
 
 
+class _Feed(JsonlFeed):
+    """What a subagent writes is progress too."""
+
+    _counted_at = -math.inf
+    _counting = False
+    _wrote = 0
+
+    def backlog(self) -> float:
+        due = time.monotonic() > self._counted_at + _COUNT_EVERY
+        self._counting = due and self.path.with_suffix("").exists()
+        return math.inf if self._counting else super().backlog()
+
+    def read(self) -> Iterator[Mark]:
+        if self._counting:
+            self._counted_at = time.monotonic()
+            files = self.path.with_suffix("").glob("subagents/*.jsonl")
+            before, self._wrote = self._wrote, sum(f.stat().st_size for f in files)
+            if self._wrote > before > 0:
+                yield Progress()
+        yield from super().read()
+
+
 class ClaudeTranscript(JsonlTranscript):
     parser = TranscriptParser
+    feed = _Feed
     tied_by_text = True
 
     def __init__(self, process: AgentProcess) -> None:
@@ -169,28 +175,3 @@ class ClaudeTranscript(JsonlTranscript):
 
     def is_a_panes(self, path: Path) -> bool:
         return not path.name.startswith("agent-")
-
-    def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
-        return _Feed(self, file_in(conversation), since, position)
-
-
-class _Feed(JsonlFeed):
-    """What a subagent writes is progress too."""
-
-    _counted_at = -math.inf
-    _counting = False
-    _wrote = 0
-
-    def backlog(self) -> float:
-        due = time.monotonic() > self._counted_at + _COUNT_EVERY
-        self._counting = due and self.path.with_suffix("").exists()
-        return math.inf if self._counting else super().backlog()
-
-    def read(self) -> Iterator[Mark]:
-        if self._counting:
-            self._counted_at = time.monotonic()
-            files = self.path.with_suffix("").glob("subagents/*.jsonl")
-            before, self._wrote = self._wrote, sum(f.stat().st_size for f in files)
-            if self._wrote > before > 0:
-                yield Progress()
-        yield from super().read()

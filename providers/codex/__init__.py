@@ -12,7 +12,9 @@ from tmuxguard.providers.codex import screen as codex_screen
 from tmuxguard.providers.codex.stream import StreamParser
 from tmuxguard.providers.codex.transcript import Rollouts
 from tmuxguard.providers.signals import ProgramStatus, Signals, read_program_status
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.providers.transcript import AgentProcess
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 
@@ -27,6 +29,8 @@ class Codex(Provider):
     )
     # The first pane starts this daemon, which then runs the turns of every pane.
     shared_processes = (r"\bcodex\S* app-server\b",)
+    transcript = Rollouts
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return codex_screen.classify(screen)
@@ -48,9 +52,6 @@ class Codex(Provider):
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_program_status(str(sidecar.get("osc7501"))) or Signal()
 
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return Rollouts(process)
-
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
@@ -59,9 +60,6 @@ class Codex(Provider):
             raise refusal(f"{resume!r} is not the id of a Codex conversation")
         resuming = ["resume", resume] if resume else []
         return Launch([self.executable, "exec", "--json", *args, *resuming, "-"])
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 provider = Codex()

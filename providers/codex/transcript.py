@@ -7,13 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Origin, Status, Usage
 from tmuxguard.core.witnesses import (
     CommandDone,
-    Conversation,
     Delegating,
     End,
     Mark,
@@ -26,11 +24,9 @@ from tmuxguard.providers.jsonl import RewrittenError, Tail, first_record
 from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
 from tmuxguard.providers.transcript import (
     AgentProcess,
-    Feed,
     JsonlFeed,
     JsonlTranscript,
     config_folder,
-    file_in,
     files_in,
 )
 
@@ -105,52 +101,6 @@ class RolloutParser(Parser):
         return End(Status.COMPLETED, ended.get("last_agent_message"))
 
 
-class Rollouts(JsonlTranscript):
-    parser = RolloutParser
-    tied_by_text = True
-
-    def __init__(self, process: AgentProcess) -> None:
-        super().__init__(process)
-        self._sessions = (
-            config_folder(process.env, process.cwd, "CODEX_HOME", ".codex") / "sessions"
-        )
-        self._walked_at = 0.0
-
-    def conversation_of(self, path: Path) -> str:
-        return path.stem[-_ID_LENGTH:]
-
-    def file_of(self, conversation: str) -> Path | None:
-        return next(self._rollouts(glob.escape(conversation)), None)
-
-    def candidates(self) -> tuple[Iterable[Path], bool]:
-        # With the shared daemon, the pane's process holds neither a rollout nor a lock open.
-        held = self.process.open_files()
-        paths = [path for path in held if path.match("rollout-*.jsonl")]
-        locked = {path.stem for path in held if path.parent.name == "thread-writer-locks"}
-        if locked:  # it may be reading another pane's rollout just now
-            paths = [path for path in paths if self.conversation_of(path) in locked]
-        own = bool(paths or locked)
-        self.tied_by_text = not own
-        return paths if own else self._rollouts("*"), own
-
-    def is_a_panes(self, path: Path) -> bool:
-        about = first_record(path).get("payload")
-        aside = text_at(about, "parent_thread_id") or text_at(about, "source") == "exec"
-        return about is not None and not aside
-
-    def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
-        return _Feed(self, file_in(conversation), since, position)
-
-    def _rollouts(self, conversation: str) -> Iterator[Path]:
-        name = f"rollout-*-{conversation}.jsonl"
-        for offset in (0, -1, 1):
-            day = datetime.now() + timedelta(days=offset)
-            yield from files_in(self._sessions / f"{day:%Y/%m/%d}", name)
-        if time.monotonic() > self._walked_at + _WALK_EVERY:
-            self._walked_at = time.monotonic()
-            yield from self._sessions.glob(f"*/*/*/{name}")
-
-
 class _Feed(JsonlFeed):
     """Codex ends its turn while subagents run on, so that end is held back until they stop."""
 
@@ -206,3 +156,47 @@ class _Subagent:
                 if (kind := text_at(record, "payload.type")) in _TURN_EDGES:
                     self._last_edge = kind
         return kind is not None
+
+
+class Rollouts(JsonlTranscript):
+    parser = RolloutParser
+    feed = _Feed
+    tied_by_text = True
+
+    def __init__(self, process: AgentProcess) -> None:
+        super().__init__(process)
+        self._sessions = (
+            config_folder(process.env, process.cwd, "CODEX_HOME", ".codex") / "sessions"
+        )
+        self._walked_at = 0.0
+
+    def conversation_of(self, path: Path) -> str:
+        return path.stem[-_ID_LENGTH:]
+
+    def file_of(self, conversation: str) -> Path | None:
+        return next(self._rollouts(glob.escape(conversation)), None)
+
+    def candidates(self) -> tuple[Iterable[Path], bool]:
+        # With the shared daemon, the pane's process holds neither a rollout nor a lock open.
+        held = self.process.open_files()
+        paths = [path for path in held if path.match("rollout-*.jsonl")]
+        locked = {path.stem for path in held if path.parent.name == "thread-writer-locks"}
+        if locked:  # it may be reading another pane's rollout just now
+            paths = [path for path in paths if self.conversation_of(path) in locked]
+        own = bool(paths or locked)
+        self.tied_by_text = not own
+        return paths if own else self._rollouts("*"), own
+
+    def is_a_panes(self, path: Path) -> bool:
+        about = first_record(path).get("payload")
+        aside = text_at(about, "parent_thread_id") or text_at(about, "source") == "exec"
+        return about is not None and not aside
+
+    def _rollouts(self, conversation: str) -> Iterator[Path]:
+        name = f"rollout-*-{conversation}.jsonl"
+        for offset in (0, -1, 1):
+            day = datetime.now() + timedelta(days=offset)
+            yield from files_in(self._sessions / f"{day:%Y/%m/%d}", name)
+        if time.monotonic() > self._walked_at + _WALK_EVERY:
+            self._walked_at = time.monotonic()
+            yield from self._sessions.glob(f"*/*/*/{name}")

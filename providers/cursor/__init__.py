@@ -16,7 +16,9 @@ from tmuxguard.providers.cursor.title import read_title
 from tmuxguard.providers.cursor.transcript import Chats
 from tmuxguard.providers.jsonl import parse_line
 from tmuxguard.providers.signals import Signals, TitleSignals
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript, config_folder
+from tmuxguard.providers.transcript import AgentProcess, config_folder
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _SCRIPT = r"/cursor-agent/versions/[^/]+/index\.js$"
@@ -40,6 +42,8 @@ class Cursor(Provider):
         {"-p", "--print", "-v", "--version", "--help", "worker-server", "acp", "mcp", "login"}
         | {"logout", "status", "update", "create-chat", "models"}
     )
+    transcript = Chats
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return cursor_screen.classify(screen)
@@ -64,9 +68,6 @@ class Cursor(Provider):
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_title(sidecar.get("title") or "")
 
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return Chats(process)
-
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
@@ -74,9 +75,6 @@ class Cursor(Provider):
             raise refusal(f"Cursor has no conversation {resume!r} in {cwd}")
         resuming = ["--resume", resume] if resume else []
         return Launch([self.executable, "-p", "--output-format", "stream-json", *resuming, *args])
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 def _has_chat(conversation: str, env: Mapping[str, str], cwd: str) -> bool:

@@ -12,7 +12,9 @@ from tmuxguard.providers.gemini.stream import StreamParser
 from tmuxguard.providers.gemini.title import Title, read_title
 from tmuxguard.providers.gemini.transcript import Sessions
 from tmuxguard.providers.signals import Signals
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.providers.transcript import AgentProcess
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 # A path, with its second slash, names no command.
@@ -30,6 +32,8 @@ class Gemini(Provider):
         {"-p", "--prompt", "-o", "--output-format", "--acp", "--experimental-acp"}
         | {"-v", "--version", "--help", "--list-sessions", "mcp", "extensions", "skills", "hooks"}
     )
+    transcript = Sessions
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return gemini_screen.classify(screen)
@@ -50,9 +54,6 @@ class Gemini(Provider):
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_title(sidecar.get("title") or "")
 
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return Sessions(process)
-
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
@@ -61,9 +62,6 @@ class Gemini(Provider):
             raise refusal(f"{resume!r} is not the id of a Gemini CLI conversation")
         resuming = [f"--resume={resume}"] if resume else []
         return Launch([self.executable, "--output-format", "stream-json", *resuming, *args])
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 provider = Gemini()

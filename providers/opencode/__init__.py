@@ -10,7 +10,9 @@ from tmuxguard.providers.base import DOWN, ENTER, ESCAPE, LEFT, RIGHT, Launch, P
 from tmuxguard.providers.opencode import screen as opencode_screen
 from tmuxguard.providers.opencode.messages import StreamParser
 from tmuxguard.providers.opencode.transcript import Sessions
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.providers.transcript import AgentProcess as AgentProcess
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*+(/|(exit|quit|:q)\s*+\Z)")
@@ -27,6 +29,8 @@ class OpenCode(Provider):
         {"run", "serve", "web", "acp", "mcp", "auth", "models", "upgrade", "export", "import"}
         | {"session", "stats", "debug", "github", "db", "-v", "--version", "--help"}
     )
+    transcript = Sessions
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return opencode_screen.classify(screen)
@@ -51,18 +55,12 @@ class OpenCode(Provider):
     def text_keys(self, dialog: Dialog) -> Sequence[str]:
         return (ENTER,)
 
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return Sessions(process)
-
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
         resuming = [f"--session={resume}"] if resume else []
         # It takes its folder from PWD, which is the caller's.
         return Launch([self.executable, "run", "--format", "json", *resuming, *args], {"PWD": cwd})
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 provider = OpenCode()

@@ -15,7 +15,9 @@ from tmuxguard.providers.pi.transcript import (
     session_folder,
 )
 from tmuxguard.providers.signals import ProgramStatus, Signals
-from tmuxguard.providers.transcript import AgentProcess, Parser, Transcript
+from tmuxguard.providers.transcript import AgentProcess
+from tmuxguard.providers.transcript import Parser as Parser
+from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*(!|/[^\s/]*(\s|\Z))")
@@ -28,6 +30,8 @@ class Pi(Provider):
     traits = Traits(flicker=0.02)
     script = r"/pi-coding-agent/.*cli\.js$"
     not_interactive = frozenset({"-p", "--print", "--mode", "--version", "--help"})
+    transcript = Sessions
+    stream_parser = StreamParser
 
     def classify(self, screen: Screen) -> Verdict:
         return pi_screen.classify(screen)
@@ -45,9 +49,6 @@ class Pi(Provider):
     def signals(self, process: AgentProcess) -> Signals:
         return ProgramStatus()
 
-    def transcript(self, process: AgentProcess) -> Transcript:
-        return Sessions(process)
-
     def headless(
         self, args: Sequence[str], resume: str | None, env: Mapping[str, str], cwd: str
     ) -> Launch:
@@ -58,9 +59,6 @@ class Pi(Provider):
     def defuse_headless(self, text: str) -> str:
         # Templates and extensions' commands run here too. A shell escape does not.
         return f"\u200b{text}" if text.lstrip()[:1] == "/" and _COMMAND.match(text) else text
-
-    def stream_parser(self) -> Parser:
-        return StreamParser()
 
 
 def _session_dir_variable(args: Sequence[str]) -> dict[str, str]:
