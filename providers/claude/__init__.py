@@ -11,10 +11,6 @@ from tmuxguard.providers.claude import screen as claude_screen
 from tmuxguard.providers.claude.session import SessionFile, read_status
 from tmuxguard.providers.claude.stream import StreamParser
 from tmuxguard.providers.claude.transcript import ClaudeTranscript
-from tmuxguard.providers.signals import Signals as Signals
-from tmuxguard.providers.transcript import AgentProcess as AgentProcess
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 # No prefix stops these: white space is skipped and invisible characters are removed.

@@ -13,8 +13,6 @@ from tmuxguard.providers.codex.stream import StreamParser
 from tmuxguard.providers.codex.transcript import Rollouts
 from tmuxguard.providers.signals import ProgramStatus, Signals, read_program_status
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 

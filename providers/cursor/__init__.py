@@ -17,8 +17,6 @@ from tmuxguard.providers.cursor.transcript import Chats
 from tmuxguard.providers.jsonl import parse_line
 from tmuxguard.providers.signals import Signals, TitleSignals
 from tmuxguard.providers.transcript import AgentProcess, config_folder
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _SCRIPT = r"/cursor-agent/versions/[^/]+/index\.js$"

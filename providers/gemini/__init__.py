@@ -13,8 +13,6 @@ from tmuxguard.providers.gemini.title import Title, read_title
 from tmuxguard.providers.gemini.transcript import Sessions
 from tmuxguard.providers.signals import Signals
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 # A path, with its second slash, names no command.

@@ -10,9 +10,6 @@ from tmuxguard.providers.base import DOWN, ENTER, ESCAPE, LEFT, RIGHT, Launch, P
 from tmuxguard.providers.opencode import screen as opencode_screen
 from tmuxguard.providers.opencode.messages import StreamParser
 from tmuxguard.providers.opencode.transcript import Sessions
-from tmuxguard.providers.transcript import AgentProcess as AgentProcess
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*+(/|(exit|quit|:q)\s*+\Z)")

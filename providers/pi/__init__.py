@@ -16,8 +16,6 @@ from tmuxguard.providers.pi.transcript import (
 )
 from tmuxguard.providers.signals import ProgramStatus, Signals
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.providers.transcript import Parser as Parser
-from tmuxguard.providers.transcript import Transcript as Transcript
 from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*(!|/[^\s/]*(\s|\Z))")
