@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tmuxguard.daemon.journal.store import FORMAT
+from tmuxguard.daemon.journal.migrations import FORMAT
 
 JOURNALS = Path(__file__).parents[1] / "fixtures/journals"
 

@@ -1,87 +1,23 @@
-"""The turn machine in virtual time, one rule at a time."""
+"""A pane's turn machine in virtual time, one rule at a time."""
 
 import math
 
 import pytest
 
+from tests.virtual import ASKING, BUSY, NO_MATCH, RESTING, WORKING, Pane, idle
 from tmuxguard.core.events import Blocked, Completion, TurnStalled, TurnStarted
-from tmuxguard.core.machine import TurnMachine
-from tmuxguard.core.messages import Gone, NotTyped, Paste, Press, Send, Stop, Tick
-from tmuxguard.core.testimony import Look
-from tmuxguard.core.turn import Bounds, Turn
+from tmuxguard.core.messages import Deliver, Failing, Gone, NotTyped, Press, Stop, Tick
+from tmuxguard.core.turn import Bounds
 from tmuxguard.core.values import Dialog, DialogKind, Hold, Origin, State, Status
-from tmuxguard.core.witnesses import (
-    Activity,
-    CommandDone,
-    End,
-    Progress,
-    Prompt,
-    Signal,
-    Steer,
-    Traits,
-    Verdict,
-)
-
-WORKING, RESTING = Signal(Activity.WORKING), Signal(Activity.RESTING)
-DIALOG = Dialog(DialogKind.PERMISSION, "Run it?", "rm x", ("Yes", "No"), 0)
-BUSY = Verdict(State.BUSY, "spinner", composer=True)
-ASKING = Verdict(State.BLOCKED, "dialog", dialog=DIALOG)
-NO_MATCH = Verdict(State.UNKNOWN, "no composer")
+from tmuxguard.core.witnesses import CommandDone, End, Progress, Prompt, Steer, Verdict
+from tmuxguard.daemon.journal.rows import restored, state_of
 
 
-def idle(draft="", content=0, ending=None):
-    return Verdict(State.IDLE, "idle", composer=True, draft=draft, content=content, ending=ending)
-
-
-class Pane:
-    """Gives the machine the looks and ticks that it asks for, of whatever the screen shows."""
-
-    def __init__(self, **traits):
-        self.now, self.look, self.out, self.looks = 100.0, Look(idle()), [], 0
-        self.traits = Traits(flicker=0.02, **traits)
-        self.machine = TurnMachine(self.traits, self.now, born=0)
-        self.wait(1)
-
-    def restart(self, *turns):
-        """A new machine, given what the journal keeps of these turns."""
-        names = ("id", "origin", "prompt", "command", "phase", "began", "announced", "stopping")
-        kept = [Turn(**{name: getattr(turn, name) for name in names}) for turn in turns]
-        self.machine = TurnMachine(self.traits, self.now, born=0, open_turns=kept)
-
-    def tell(self, *messages):
-        for message in messages:
-            self.looks += isinstance(message, Look)
-            self.out += self.machine.step(message, self.now)
-
-    def show(self, verdict, obstacle=None):
-        self.look = Look(verdict, obstacle)
-        self.tell(self.look)
-
-    def wait(self, seconds):
-        until = self.now + seconds
-        while (due := min((clock := self.machine.clock).look_at, clock.wake_at)) <= until:
-            self.now = max(self.now + 1e-6, due)
-            self.tell(self.look if clock.look_at <= self.now else Tick())
-        self.now = until
-
-    def send(self, text="hi", **fields):
-        turn = Turn(f"t-{len(self.out)}", prompt=text, **fields)
-        self.tell(Send(turn))
-        self.wait(0.001)
-        return turn
-
-    def begin(self, text="hi", **fields):
-        turn = self.send(text, **fields)
-        self.tell(WORKING, Prompt(text))
-        self.show(BUSY)
-        return turn
-
-    def of(self, kind):
-        return [output for output in self.out if isinstance(output, kind)]
-
-    @property
-    def endings(self):
-        return [(event.status, event.reply) for event in self.of(Completion)]
+def kept(turn):
+    """What the journal keeps of it, with its times put back on the virtual clock."""
+    back = restored(turn.id, turn.origin, turn.phase, turn.key, turn.prompt, state_of(turn))
+    back.began, back.progress_at = turn.began, turn.progress_at
+    return back
 
 
 @pytest.fixture
@@ -98,7 +34,7 @@ def test_a_turn_needs_two_idle_looks_a_flicker_apart(pane):
     pane.wait(0.002)
     assert pane.endings == [("completed", "done")]
     assert pane.of(Completion)[0].evidence == ("transcript", "signal", "screen")
-    assert (pane.machine.state, pane.machine.turn) == (State.IDLE, None)
+    assert (pane.machine.state, pane.machine.turns.foreground) == (State.IDLE, None)
 
 
 def test_a_finished_turn_leaves_no_timer_and_asks_for_no_capture(pane):
@@ -116,7 +52,7 @@ def test_the_idle_screen_from_before_the_prompt_ends_nothing(pane):
     assert pane.endings == []
     pane.wait(2)
     assert pane.endings == [("unconfirmed", "")]
-    assert len(pane.of(Paste)) == 1
+    assert len(pane.of(Deliver)) == 1
 
 
 def test_an_idle_screen_does_not_outrank_a_running_signal(pane):
@@ -168,8 +104,8 @@ def test_the_backstop_completes_under_an_overlay_and_types_nothing_into_it(pane)
     assert pane.endings == []
     pane.wait(60)
     assert pane.of(Completion)[0].evidence[-1] == "backstop"
-    assert (pane.machine.state, pane.machine.delivery.hold) == (State.UNKNOWN, Hold.UNKNOWN_SCREEN)
-    assert len(pane.of(Paste)) == 1
+    assert (pane.machine.state, pane.machine.gate.hold) == (State.UNKNOWN, Hold.UNKNOWN_SCREEN)
+    assert len(pane.of(Deliver)) == 1
 
 
 def test_a_persons_early_escape_is_an_interrupt_and_holds_the_queue(pane):
@@ -180,9 +116,9 @@ def test_a_persons_early_escape_is_an_interrupt_and_holds_the_queue(pane):
     pane.wait(1.1)
     assert pane.endings == [("interrupted", "")]
     pane.wait(4.5)
-    assert (len(pane.of(Paste)), pane.machine.delivery.hold) == (1, Hold.PERSON)
+    assert (len(pane.of(Deliver)), pane.machine.gate.hold) == (1, Hold.PERSON)
     pane.wait(1)
-    assert len(pane.of(Paste)) == 2
+    assert len(pane.of(Deliver)) == 2
 
 
 @pytest.mark.parametrize(("draft", "cleared"), [("hi", True), ("hi, and mine", False)])
@@ -259,10 +195,10 @@ def test_a_held_prompt_says_why_and_is_undelivered_after_45_minutes(pane, verdic
     pane.show(verdict, obstacle)
     pane.send()
     pane.wait(44 * 60)
-    assert (pane.machine.delivery.hold, pane.endings) == (hold, [])
+    assert (pane.machine.gate.hold, pane.endings) == (hold, [])
     assert pane.looks < 10
     pane.wait(2 * 60)
-    assert (pane.endings, pane.of(Paste)) == ([("undelivered", "")], [])
+    assert (pane.endings, pane.of(Deliver)) == ([("undelivered", "")], [])
 
 
 def test_a_draft_that_vanishes_holds_the_queue_for_a_second(pane):
@@ -270,16 +206,16 @@ def test_a_draft_that_vanishes_holds_the_queue_for_a_second(pane):
     pane.send()
     pane.show(idle())
     pane.wait(0.9)
-    assert pane.of(Paste) == []
+    assert pane.of(Deliver) == []
     pane.wait(0.2)
-    assert len(pane.of(Paste)) == 1
+    assert len(pane.of(Deliver)) == 1
 
 
 def test_a_refused_paste_is_tried_again(pane):
     pane.send()
     pane.tell(NotTyped())
     pane.wait(0.1)
-    assert len(pane.of(Paste)) == 2
+    assert len(pane.of(Deliver)) == 2
 
 
 def test_enter_is_pressed_again_only_while_our_text_sits_in_the_composer(pane):
@@ -327,11 +263,11 @@ def test_a_turn_that_ignores_the_interrupt_still_ends_and_only_once(pane):
     pane.begin(bounds=Bounds(ceiling=10))
     pane.send("next")
     pane.wait(60)
-    assert (pane.endings, len(pane.of(Paste))) == ([("timed_out", "")], 1)
+    assert (pane.endings, len(pane.of(Deliver))) == ([("timed_out", "")], 1)
     pane.tell(End(Status.COMPLETED, "late"), RESTING)
     pane.show(idle())
     pane.wait(1)
-    assert (pane.endings, len(pane.of(Paste))) == ([("timed_out", "")], 2)
+    assert (pane.endings, len(pane.of(Deliver))) == ([("timed_out", "")], 2)
 
 
 def test_a_turn_that_never_stops_does_not_hold_the_queue_for_ever(pane):
@@ -383,7 +319,7 @@ def test_our_own_prompt_is_cleared_by_the_next_daemon_however_late_it_looks(pane
     pane.tell(Stop(turn.id, Status.CANCELLED), End(Status.INTERRUPTED), RESTING)
     pane.show(idle())
     pane.wait(0.1)
-    pane.restart(turn)
+    pane.restart(kept(turn))
     pane.now += 5
     pane.tell(Tick())
     pane.show(idle("hi"))
@@ -391,7 +327,7 @@ def test_our_own_prompt_is_cleared_by_the_next_daemon_however_late_it_looks(pane
 
 
 def test_an_early_escape_while_no_daemon_ran_is_an_interrupt(pane):
-    pane.restart(pane.begin())
+    pane.restart(kept(pane.begin()))
     pane.tell(Prompt("hi"), RESTING)
     pane.show(idle("hi", content=1, ending=End(Status.COMPLETED, "earlier")))
     pane.wait(1.1)
@@ -416,23 +352,23 @@ def test_a_first_draft_that_vanishes_holds_the_queue_while_the_agent_warms_up():
     pane.send()
     pane.show(idle())
     pane.wait(10.9)
-    assert (pane.of(Paste), pane.machine.delivery.hold) == ([], Hold.PERSON)
-    assert pane.machine.clue
+    assert (pane.of(Deliver), pane.machine.gate.hold) == ([], Hold.PERSON)
+    assert pane.machine.untied
     pane.wait(0.2)
-    assert len(pane.of(Paste)) == 1
+    assert len(pane.of(Deliver)) == 1
 
 
 def test_a_draft_submitted_while_no_daemon_ran_gets_its_second_too(pane):
     pane.show(idle("mine"))
-    pane.restart(pane.send())
+    pane.restart(kept(pane.send()))
     pane.show(idle())
     pane.wait(0.9)
-    assert pane.of(Paste) == []
+    assert pane.of(Deliver) == []
     pane.wait(0.2)
-    assert len(pane.of(Paste)) == 1
+    assert len(pane.of(Deliver)) == 1
 
 
-def test_a_torn_frame_does_not_close_a_start_up_dialog(pane):
+def test_a_half_drawn_frame_does_not_close_a_start_up_dialog(pane):
     trust = Verdict(
         State.BLOCKED, "dialog", dialog=Dialog(DialogKind.TRUST, "Trust?", "", ("Y",), 0)
     )
@@ -444,3 +380,99 @@ def test_a_torn_frame_does_not_close_a_start_up_dialog(pane):
     pane.show(NO_MATCH)
     pane.wait(0.3)
     assert (pane.machine.state, pane.machine.dialogs.current) == (State.UNKNOWN, None)
+
+
+def behind_a_persons_turn(pane, *marks, **fields):
+    """Their prompt gets in just ahead of our paste, and their turn goes on for good."""
+    turn = pane.send(**fields)
+    pane.tell(WORKING, Prompt("theirs"), *marks)
+    pane.show(BUSY)
+    return turn
+
+
+behind_or_joined = pytest.mark.parametrize("marks", [(), (Steer("hi"),)], ids=["behind", "joined"])
+
+
+@behind_or_joined
+def test_a_prompt_behind_or_in_a_persons_turn_can_be_cancelled_and_theirs_runs_on(pane, marks):
+    turn = behind_a_persons_turn(pane, *marks)
+    pane.tell(Stop(turn.id, Status.CANCELLED))
+    pane.wait(9)
+    assert (pane.endings, pane.of(Press)) == ([("cancelled", "")], [])
+    pane.tell(End(Status.COMPLETED, "their reply"), RESTING)
+    pane.show(idle())
+    pane.wait(60)
+    assert pane.endings == [("cancelled", ""), ("completed", "their reply")]
+
+
+@behind_or_joined
+@pytest.mark.parametrize(("ceiling", "bound"), [(60, 60), (None, 45 * 60)])
+def test_a_prompt_behind_or_in_a_persons_turn_keeps_its_bounds(pane, marks, ceiling, bound):
+    behind_a_persons_turn(pane, *marks, bounds=Bounds(ceiling=ceiling))
+    pane.wait(bound - 1)
+    assert pane.endings == []
+    pane.wait(10)
+    assert (pane.endings, pane.of(Press)) == ([("timed_out", "")], [])
+
+
+@behind_or_joined
+def test_a_prompt_lives_on_the_progress_of_the_turn_that_it_waits_for(pane, marks):
+    behind_a_persons_turn(pane, *marks)
+    for _ in range(3):
+        pane.wait(30 * 60)
+        pane.tell(Progress())
+    assert pane.endings == []
+
+
+@pytest.mark.parametrize(("begun", "presses"), [("hi", [Press.INTERRUPT]), ("hi, mine", [])])
+def test_a_cancelled_prompt_that_the_agent_begins_later_is_interrupted(pane, begun, presses):
+    pane.tell(Stop(behind_a_persons_turn(pane).id, Status.CANCELLED))
+    pane.wait(600)
+    pane.tell(End(Status.COMPLETED, "their reply"), Prompt(begun))
+    assert pane.of(Press) == presses
+    pane.tell(End(Status.INTERRUPTED), RESTING)
+    pane.show(idle())
+    pane.send("next")
+    pane.wait(16)
+    persons = [] if presses else ["interrupted"]
+    assert [e.status for e in pane.of(Completion) if e.prompt != "next"] == [
+        *("cancelled", "completed", *persons)
+    ]
+    assert len(pane.of(Deliver)) == 2
+
+
+def test_interrupts_for_two_turns_in_a_row_are_never_a_double_press(pane):
+    first = pane.begin()
+    pane.tell(Stop(first.id, Status.CANCELLED), End(Status.INTERRUPTED), RESTING)
+    pane.show(idle())
+    pane.wait(0.1)
+    pane.tell(Stop(pane.begin("next").id, Status.CANCELLED))
+    pane.wait(1)
+    assert pane.of(Press) == [Press.INTERRUPT]
+    pane.wait(0.2)
+    assert pane.of(Press) == [Press.INTERRUPT] * 2
+
+
+def test_a_key_that_was_not_pressed_is_tried_again():
+    pane = Pane(interrupts=1)
+    pane.tell(Stop(pane.begin().id, Status.CANCELLED), NotTyped(Hold.JOURNAL, Press.INTERRUPT))
+    pane.wait(60)
+    assert pane.of(Press) == [Press.INTERRUPT] * 2
+
+
+def test_a_turn_that_a_failing_transcript_spoils_names_it_and_is_not_called_interrupted(pane):
+    pane.begin()
+    pane.tell(Failing("transcript", "TypeError: no"), RESTING)
+    pane.show(idle())
+    pane.wait(2)
+    [ended] = pane.of(Completion)
+    assert ended.status == "unconfirmed"
+    assert "the transcript keeps failing: TypeError: no" in ended.error
+
+
+def test_a_failing_witness_that_spoils_nothing_is_in_no_error(pane):
+    pane.begin()
+    pane.tell(Failing("signal", "OSError: no"), End(Status.COMPLETED, "done"), RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    assert [(ended.reply, ended.error) for ended in pane.of(Completion)] == [("done", None)]

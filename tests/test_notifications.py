@@ -16,7 +16,8 @@ from tmuxguard.cli import main
 from tmuxguard.core.events import TurnStalled
 from tmuxguard.daemon import notifier
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal.store import AgentRecord, Journal
+from tmuxguard.daemon.journal.rows import AgentRecord
+from tmuxguard.daemon.journal.store import Journal
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.process.bounded import run_bounded
 from tmuxguard.settings import Settings, load_settings

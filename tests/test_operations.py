@@ -144,7 +144,7 @@ def test_a_request_that_may_have_arrived_is_never_refused_later(guard, replies, 
     [
         ("answering.answer", "KeyError", ["answer", "demo", "1"]),
         ("answering.answer", "errors.UnavailableError", ["answer", "demo", "1"]),
-        ("stopping.stop", "errors.UnavailableError", ["stop", "demo"]),
+        ("pane_agent.PaneAgent.stop", "errors.UnavailableError", ["stop", "demo"]),
         ("starting.until_ready", "errors.RefusedError", ["start", "demo", "--trust"]),
     ],
 )

@@ -4,18 +4,17 @@ import asyncio
 import json
 import os
 import signal
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pyte
 import pytest
 
 from tests.recordings import assert_replays_as_live, recording, replayed
 from tests.rig import eventually
+from tests.virtual import Pane
 from tmuxguard import BlockedError, UnavailableError
-from tmuxguard.core.machine import TurnMachine
 from tmuxguard.core.messages import Tick
-from tmuxguard.core.witnesses import Traits
-from tmuxguard.daemon.agents.recorder import Recorder
+from tmuxguard.daemon.agents import recorder
 from tmuxguard.testing.assertions import assert_recording, assert_screen
 
 
@@ -104,17 +103,35 @@ def test_a_killed_recorder_leaves_a_private_file_that_replays(cli, demo_agent, c
     assert demo_agent.send("say still here").wait(60).reply == "still here"
 
 
+def test_a_recording_holds_no_text_of_turns_that_had_ended(cli, demo_agent, cast):
+    turn = demo_agent.send("ask for-the-first-secret")
+    eventually(lambda: demo_agent.refresh().dialog)
+    demo_agent.answer("Yes")
+    assert turn.wait(60).reply == "Approved."
+    turn = demo_agent.send("hang on the-second-secret")
+    eventually(lambda: "Working" in demo_agent.peek())
+    turn.cancel()
+    with recording(cli.argv, "demo", cast):
+        pass
+    entries = [
+        data for _, code, data in map(json.loads, cast.read_text().splitlines()[1:]) if code == "t"
+    ]
+    assert "snapshot" in entries[0]
+    assert [entry for entry in entries if "secret" in entry or "Approved" in entry] == []
+
+
 def test_a_reader_that_stops_reading_costs_the_daemon_bounded_memory():
-    agent = SimpleNamespace(machine=TurnMachine(Traits(), 0, born=0), capture=None)
-    recorder, kept = Recorder(agent, "id"), []
-    for now in range(30_000):
-        recorder(Tick(), now)
+    agent = Mock(machine=Pane().machine, capture=None, taps={})
 
     async def read():
-        async with asyncio.timeout(30):
-            async for entry in recorder.entries():
-                kept.append(entry)
+        entries = recorder.record(agent, "id")
+        await anext(entries)
+        for _ in range(30_000):
+            agent.taps["id"](Tick())
+        async for entry in entries:
+            kept.append(entry)
 
+    kept = []
     with pytest.raises(UnavailableError, match="too far behind"):
         asyncio.run(read())
     assert len(kept) < 11_000

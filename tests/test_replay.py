@@ -50,12 +50,6 @@ def test_a_recording_cut_anywhere_gives_the_events_so_far(tmp_path):
     assert len(events) > 3
 
 
-def test_a_snapshot_outlives_fields_and_classes_of_the_machine(tmp_path):
-    gone = r"\"machine\": {\"gone\": 1, \"conversation\": [\"Gone\", {}], "
-    text = TEXT.replace(r"\"machine\": {", gone).replace(r"\"_", r"\"_renamed_")
-    assert_recording(write(tmp_path, text), *ENDS)
-
-
 def test_captures_are_judged_by_todays_classifier(monkeypatch):
     unknown = Verdict(State.UNKNOWN, "restyled")
     monkeypatch.setattr(get_provider("demo"), "classify", lambda screen: unknown)
@@ -92,7 +86,7 @@ def test_time_is_virtual(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TEXT.replace('"format": 1', '"format": 2'), "format 2, from a later tmuxguard"),
+        (TEXT.replace('"format": 1', '"format": 3'), "format 3, from a later tmuxguard"),
         (TEXT.replace('"format": 1', '"format": "1"'), "no format number"),
         ('{"version": 2, "width": 80, "height": 24}\n[0.1, "o", "$ "]\n', "plain asciicast"),
         ('{"version": 3, "term": {"cols": 80, "rows": 24}}\n', "plain asciicast"),

@@ -80,17 +80,20 @@ def turns_of(marks):
             turns.append(Turn("", mark.origin, mark.text))
         elif not isinstance(mark, CommandDone):
             turns = turns or [Turn("")]
-            turns[-1].hear(mark, 0)
+            if isinstance(mark, Conversation):
+                turns[-1].conversation = mark
+            else:
+                turns[-1].heard.take(mark, 0)
     return [
         {
             "origin": turn.origin,
             "prompt": turn.prompt,
-            "steered": turn.steered,
-            "status": turn.end and turn.end.status,
-            "firm": turn.end and turn.end.firm,
-            "reply": turn.reply,
-            "error": turn.end and turn.end.error,
-            "usage": turn.usage and list(astuple(turn.usage)),
+            "steered": turn.heard.steered,
+            "status": turn.heard.end and turn.heard.end.status,
+            "firm": turn.heard.end and turn.heard.end.firm,
+            "reply": turn.heard.reply,
+            "error": turn.heard.end and turn.heard.end.error,
+            "usage": turn.heard.usage and list(astuple(turn.heard.usage)),
             "conversation": turn.conversation and turn.conversation.id,
         }
         for turn in turns

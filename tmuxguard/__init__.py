@@ -1,7 +1,6 @@
 """Send follow-ups to coding agents that live in tmux, and get exactly one true completion."""
 
 # Lazy, because every keeper and every run of a user's pytest imports this package too.
-from tmuxguard.version import VERSION
 lazy from tmuxguard.client.blocking import Agent, Guard, Turn
 lazy from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn
 lazy from tmuxguard.core.errors import (
@@ -17,8 +16,7 @@ lazy from tmuxguard.core.errors import (
 lazy from tmuxguard.core.events import Blocked, Completion, Event
 lazy from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
 lazy from tmuxguard.core.values import Dialog, DialogKind, Origin, State, Status, Usage
-
-__version__ = VERSION
+lazy from tmuxguard.version import VERSION as __version__
 
 __all__ = [
     "Agent",

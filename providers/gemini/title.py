@@ -3,7 +3,7 @@
 import math
 import time
 
-from tmuxguard.core.testimony import STARTUP
+from tmuxguard.core.pane_state import STARTUP
 from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity, Signal
 from tmuxguard.providers.gemini.screen import classify

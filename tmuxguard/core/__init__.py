@@ -1,1 +1,1 @@
-"""States, events, the settle rule and the turn machine. No I/O; time is an argument."""
+"""A turn's lifecycle, and the rules that judge it. No I/O; time is an argument."""

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+LONG_AGO = -1e12
+"""The time of what has not happened yet. It is finite, because JSON has no infinity."""
+
 
 @dataclass
 class Clock:

@@ -1,37 +1,39 @@
 """Turns what the screen shows of dialogs into dialogs with an identity, and reads answers."""
 
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tmuxguard.core.clock import Clock
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.testimony import TORN, Testimony
+from tmuxguard.core.pane_state import HALF_DRAWN, PaneState
 from tmuxguard.core.text import squash
 from tmuxguard.core.values import Dialog, DialogKind, State
 from tmuxguard.core.witnesses import Activity
 
 # A frame can be captured half drawn, so a dialog counts once two looks this far apart agree.
-DRAWN = 0.03
+_COUNTS_AFTER = 0.03
 # Agents hold a dialog back for up to a second after the last key.
-UNDRAWN = 3.0
+_DRAWN_WITHIN = 3.0
 
 _UNREADABLE = Dialog(DialogKind.MENU, "The agent waits on something that tmuxguard cannot read")
 
 
+@dataclass
 class DialogTracker:
-    def __init__(self) -> None:
-        self.current: Dialog | None = None
-        self.since = 0.0
-        self._seen: str | None = None
-        self._seen_since = 0.0
-        self._last_id = ""
-        self._resumed: str | None = None
+    current: Dialog | None = None
+    since: float = 0.0
+    seen: str | None = None
+    """The gist of what the last look showed, which counts once it has stood."""
+    seen_since: float = 0.0
+    last_id: str = ""
+    resumed: str | None = None
+    """The gist of the dialog that was open before a restart."""
 
     def resume(self, last: Dialog) -> None:
         """After a restart: the turn's last dialog keeps its id if it still shows."""
-        self._last_id, self._resumed = last.id, _gist(last)
+        self.last_id, self.resumed = last.id, _gist(last)
 
-    def update(self, pane: Testimony, scope: str, clock: Clock) -> Dialog | None:
+    def update(self, pane: PaneState, scope: str, clock: Clock) -> Dialog | None:
         """Follow the screen. Returns a dialog that has just opened.
 
         `scope` keeps the ids of like dialogs in different turns apart.
@@ -40,27 +42,26 @@ class DialogTracker:
         waits = pane.verdict.state is State.BLOCKED or pane.signal.activity is Activity.ASKING
         seen = _gist(shown) if shown else "" if waits else None
         # Within a turn, a gap may be all that parts one request from the same one asked again.
-        torn = self.current and not scope and pane.verdict.state in (State.UNKNOWN, State.STARTING)
-        if torn and pane.looked_at < pane.state_since + TORN:
-            clock.look(pane.state_since + TORN)
+        blank = pane.verdict.state in (State.UNKNOWN, State.STARTING)
+        drawn_by = pane.state_since + HALF_DRAWN
+        if self.current and blank and not scope and not pane.looked_since(drawn_by, clock):
             return None
-        if seen != self._seen:
-            self._seen, self._seen_since, self.current = seen, clock.now, None
+        if seen != self.seen:
+            self.seen, self.seen_since, self.current = seen, clock.now, None
         if seen is None:
-            self._resumed = None if pane.verdict.composer else self._resumed
+            self.resumed = None if pane.verdict.composer else self.resumed
             return None
         if self.current:
             self.current = replace(shown or self.current, id=self.current.id)
             return None
-        due = self._seen_since + (DRAWN if shown else UNDRAWN)
-        if pane.looked_at < due:
-            clock.look(due)
+        due = self.seen_since + (_COUNTS_AFTER if shown else _DRAWN_WITHIN)
+        if not pane.looked_since(due, clock):
             return None
         # Chained, so that an answer meant for one request never approves the same one asked again.
-        if seen != self._resumed or not scope:
-            self._last_id = f"d-{zlib.crc32(f'{self._last_id}{scope}{seen}'.encode()):08x}"
-        self._resumed = None
-        self.current, self.since = replace(shown or _UNREADABLE, id=self._last_id), clock.now
+        if seen != self.resumed or not scope:
+            self.last_id = f"d-{zlib.crc32(f'{self.last_id}{scope}{seen}'.encode()):08x}"
+        self.resumed = None
+        self.current, self.since = replace(shown or _UNREADABLE, id=self.last_id), clock.now
         return self.current
 
 

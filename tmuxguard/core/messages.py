@@ -1,25 +1,27 @@
-"""What goes into the turn machine, and what comes out of it."""
+"""What goes into a turn machine, and what comes out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tmuxguard.core.events import Event
-from tmuxguard.core.testimony import Look
-from tmuxguard.core.turn import Turn
+from tmuxguard.core.turn import Bounds, Turn
 from tmuxguard.core.values import Hold, Status
-from tmuxguard.core.witnesses import Mark, Signal
+from tmuxguard.core.witnesses import Mark, Signal, Verdict
+
+
+class Press(StrEnum):
+    ENTER = "enter"
+    INTERRUPT = "interrupt"
+    CLEAR = "clear"
 
 
 @dataclass(frozen=True)
 class Send:
-    turn: Turn
-
-
-@dataclass(frozen=True)
-class NotTyped:
-    """The paste was refused, so the prompt certainly did not reach the agent."""
-
-    hold: Hold | None = None
+    turn: str
+    prompt: str
+    command: bool = False
+    key: str | None = None
+    bounds: Bounds = field(default_factory=Bounds)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,43 @@ class Stop:
 
     turn: str
     status: Status
+
+
+@dataclass(frozen=True)
+class NotTyped:
+    """The prompt, or this key, certainly did not reach the agent."""
+
+    hold: Hold | None = None
+    key: Press | None = None
+
+
+@dataclass(frozen=True)
+class Failing:
+    """A witness keeps failing for this cause. With none, it works again."""
+
+    witness: str
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class Gone:
+    """The agent's process, its pane or its server is no more."""
+
+    reason: str
+    evidence: str = "process"
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Only time has passed."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """One capture, classified, with anything about the pane that forbids typing."""
+
+    verdict: Verdict
+    obstacle: Hold | None = None
 
 
 @dataclass(frozen=True)
@@ -40,19 +79,9 @@ class Closing:
     """The agent is about to be stopped, so nothing more is typed."""
 
 
-@dataclass(frozen=True)
-class Gone:
-    """The agent's process, its pane or its server is no more."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class Tick:
-    """Only time has passed."""
-
-
-Input = Look | Signal | Mark | Send | NotTyped | Stop | Answered | Closing | Gone | Tick
+Common = Send | Stop | NotTyped | Failing | Gone | Tick
+"""What the machines of a pane and of a headless run both take."""
+PaneInput = Common | Mark | Look | Signal | Answered | Closing
 
 
 @dataclass(frozen=True)
@@ -63,16 +92,12 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Paste:
-    """Type the turn's prompt, once all that came before this is in the journal."""
+class Deliver:
+    """Paste the turn's prompt, or launch its run."""
 
     turn: Turn
 
 
-class Press(StrEnum):
-    ENTER = "enter"
-    INTERRUPT = "interrupt"
-    CLEAR = "clear"
-
-
-Output = Event | Store | Paste | Press
+type Effect = Deliver | Press
+"""Carried out only once the journal holds the step that decided it."""
+type Output = Event | Store | Effect

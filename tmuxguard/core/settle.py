@@ -6,90 +6,168 @@ not say that it runs. The better the witnesses that confirm the end, the closer 
 
 import math
 from dataclasses import replace
+from enum import Enum, auto
 
-from tmuxguard.core.clock import Clock
-from tmuxguard.core.testimony import Testimony
-from tmuxguard.core.turn import Outcome, Turn
+from tmuxguard.core.clock import LONG_AGO, Clock
+from tmuxguard.core.pane_state import PaneState
+from tmuxguard.core.stages import Recalled, Stray, Unwanted
+from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import State, Status
-from tmuxguard.core.witnesses import Activity, End, Traits
+from tmuxguard.core.witnesses import Activity, End, Outcome, Traits
 
 # The gap between the two looks where the transcript has no end mark.
-ALONE = 1.0
-# The gap where the screen shows an ending that the transcript has yet to record.
-DISPUTED = 10.0
+UNMARKED_GAP = 1.0
+# The gap where one witness says that the turn is over, and another has yet to agree.
+DISPUTED_GAP = 10.0
 # How long the agent's own witnesses may say "over" with no idle composer in sight.
 BACKSTOP = 2.0
 
 
-def settle(turn: Turn, pane: Testimony, traits: Traits, clock: Clock) -> Outcome | None:
-    if pane.signal.running or (turn.delegating and not turn.stopping):
+class Known(Enum):
+    """What is known of a turn whose end the transcript lacks. The first that holds decides."""
+
+    PUT_BACK = auto()
+    """It ran, and its prompt is back in the composer."""
+    MISSED = auto()
+    """It is in the transcript, but came and went between two readings of the signal."""
+    SHOWN_FIRST = auto()
+    """The screen shows an ending that the transcript has yet to record."""
+    SHOWN = auto()
+    """The screen shows an ending, and no other witness is against it."""
+    SIGNALLED = auto()
+    """The signal says that it failed or was interrupted."""
+    CUT_SHORT = auto()
+    """We interrupted it, or the signal stopped: an early Escape writes no end mark."""
+    COMMAND = auto()
+    """It is a command, which has no reply."""
+    NOTHING = auto()
+    """No transcript says that it runs, and nothing says how it ended."""
+    STILL_OPEN = auto()
+    """The transcript says that it runs, and there is no signal."""
+
+
+_UNSURE = End(Status.UNCONFIRMED, error="the agent is idle, and no witness says how it ended")
+
+# The ending, or the witness to take it from, and how long the screen must stay idle.
+RULE: frozendict[Known, tuple[End | str, float]] = frozendict(
+    {
+        Known.PUT_BACK: (End(Status.INTERRUPTED), UNMARKED_GAP),
+        Known.MISSED: (End(Status.INTERRUPTED), DISPUTED_GAP),
+        Known.SHOWN_FIRST: ("screen", DISPUTED_GAP),
+        Known.SHOWN: ("screen", UNMARKED_GAP),
+        Known.SIGNALLED: ("signal", UNMARKED_GAP),
+        Known.CUT_SHORT: (End(Status.INTERRUPTED), UNMARKED_GAP),
+        Known.COMMAND: (End(Status.COMPLETED), UNMARKED_GAP),
+        Known.NOTHING: (_UNSURE, UNMARKED_GAP),
+        Known.STILL_OPEN: (_UNSURE, UNMARKED_GAP),  # after it has stalled
+    }
+)
+
+
+def settle(
+    turn: Turn, pane: PaneState, traits: Traits, clock: Clock, *, readable: bool
+) -> Outcome | None:
+    """The outcome of the running turn, once it is over. `readable` is of the transcript."""
+    heard, signal = turn.heard, ("signal",) if _signal_rests(turn, pane) else ()
+    if pane.signal.running or (heard.delegating and not isinstance(turn.stage, Unwanted)):
         return None
-    signal = ("signal",) if signal_rests(turn, pane) else ()
-    if turn.end:
-        outcome = Outcome(turn.end, ("transcript", *signal))
+    if end := heard.end:
+        outcome = Outcome(end, ("transcript", *signal))
         flicker = (traits.signal_flicker if signal else None) or traits.flicker
-        gap = flicker if turn.end.firm else max(flicker, traits.lag)
+        gap = flicker if end.firm else max(flicker, traits.lag)
         # A signal that saw the turn end vouches for looks taken before the transcript caught up.
-        after = -1.0 if signal and turn.end.firm else turn.marked_at
+        after = LONG_AGO if signal and end.firm else heard.marked_at
     else:
-        outcome, gap = _infer(turn, pane, signal, traits)
-        after = max(turn.marked_at, pane.content_since)
+        outcome, gap = _infer(_known(turn, pane, traits, readable), turn, pane)
+        after = max(heard.marked_at, pane.content_since)
 
     if pane.rested(gap, clock, after=after):
         return replace(outcome, evidence=(*outcome.evidence, "screen"))
-    if pane.idle_since is None and said_to_be_over(turn, pane):
-        hidden_since = max(turn.marked_at, pane.calm_since)
-        if clock.passed(hidden_since + BACKSTOP):
-            return replace(outcome, evidence=(*outcome.evidence, "backstop"))
+    hidden = pane.idle_since is None and said_to_be_over(turn, pane)
+    if hidden and clock.passed(max(heard.marked_at, pane.calm_since) + BACKSTOP):
+        return replace(outcome, evidence=(*outcome.evidence, "backstop"))
+    ended_at = max(heard.marked_at if end else LONG_AGO, pane.calm_since)
+    if pane.idle_since is None and pane.looked_at < ended_at:
+        clock.look(clock.now)
     return None
 
 
-def signal_rests(turn: Turn, pane: Testimony) -> bool:
-    """Whether the signal saw this turn end. A rest from before the turn says nothing."""
-    return turn.signalled and pane.signal.activity is Activity.RESTING
+def settle_unstarted(
+    turn: Turn, pane: PaneState, traits: Traits, clock: Clock, *, submitted: bool
+) -> Outcome | None:
+    """The outcome of a typed turn that no witness saw start, if the screen tells it."""
+    unsent = isinstance(turn.stage, Recalled) and not (submitted or turn.announced)
+    called_off = (unsent or isinstance(turn.stage, Stray)) and pane.holds(turn)
+    if called_off and pane.rested(traits.enter_after, clock, after=pane.draft_since):
+        return Outcome.of(Status.INTERRUPTED, "screen")
+    taken = turn.command and not pane.verdict.draft
+    if taken and pane.rested(UNMARKED_GAP, clock, after=turn.progress_at):
+        return Outcome.of(Status.COMPLETED, "screen")
+    shown = _shown(turn, pane)
+    failed = shown and shown.status is Status.FAILED and turn.heard.content_before is not None
+    if shown and failed and pane.rested(UNMARKED_GAP, clock, after=pane.content_since):
+        return Outcome(shown, ("screen",))
+    return None
 
 
-def said_to_be_over(turn: Turn, pane: Testimony) -> bool:
+def said_to_be_over(turn: Turn, pane: PaneState) -> bool:
     """Whether the agent's own witnesses say so, well enough to do without the screen."""
-    if pane.signal.running or turn.delegating:
+    end, rests = turn.heard.end, _signal_rests(turn, pane)
+    if pane.signal.running or turn.heard.delegating:
         return False
-    if turn.end and (turn.end.firm or signal_rests(turn, pane)):
+    if end and (end.firm or rests):
         return True
-    replied = turn.end is not None and turn.end.status is Status.COMPLETED
-    return (replied or signal_rests(turn, pane)) and pane.verdict.state is not State.BUSY
+    replied = end is not None and end.status is Status.COMPLETED
+    return (replied or rests) and pane.verdict.state is not State.BUSY
 
 
-def _infer(
-    turn: Turn, pane: Testimony, signal: tuple[str, ...], traits: Traits
-) -> tuple[Outcome, float]:
-    """The outcome of a turn that has no end mark, and how long the screen must stay idle."""
-    verdict = pane.verdict
-    told = pane.signal.outcome if signal else None
-    # What the screen showed before this turn is the previous turn's ending.
-    shown = verdict.ending if verdict.content != turn.content_before else None
-    put_back = turn.is_draft_of(verdict) and (turn.signalled or turn.seen_busy)
+def _known(turn: Turn, pane: PaneState, traits: Traits, readable: bool) -> Known:
+    heard, shown, rests = turn.heard, _shown(turn, pane), _signal_rests(turn, pane)
+    told = pane.signal.outcome if rests else None
+    # The silence of a transcript that cannot be read says nothing.
+    tied, stopping = heard.tied and readable, isinstance(turn.stage, Unwanted)
+    in_composer = turn.is_draft_of(pane.verdict)
 
-    if put_back and not told and traits.enters:  # otherwise it may never have left the composer
-        return Outcome(End(Status.INTERRUPTED), signal), ALONE
-    # A turn can come and go between two readings of the signal, which then never saw it.
-    unheard = turn.tied and not turn.signalled and pane.signal.activity is Activity.RESTING
-    if unheard and not turn.stopping and (turn.is_draft_of(verdict) or not shown):
-        return Outcome(End(Status.INTERRUPTED), ("signal",)), DISPUTED
+    # Without `enters`, the composer can keep a prompt that was accepted.
+    if in_composer and (heard.signalled or heard.seen_busy) and not told and traits.enters:
+        return Known.PUT_BACK
+    missed = tied and not heard.signalled and pane.signal.activity is Activity.RESTING
+    if missed and not stopping and (in_composer or not shown):
+        return Known.MISSED
     # A stream can be open and silent under a screen that looks finished, so against a transcript
     # that says "running", a reply on the screen counts only with the signal behind it.
-    unbacked = turn.tied and not signal and shown and shown.status is Status.COMPLETED
+    unbacked = tied and not rests and shown and shown.status is Status.COMPLETED
     if shown and told in (None, shown.status) and not unbacked:
-        lagging = turn.tied and not told and shown.status is not Status.INTERRUPTED
-        return Outcome(shown, (*signal, "reply_from_screen")), DISPUTED if lagging else ALONE
+        awaited = tied and not told and shown.status is not Status.INTERRUPTED
+        return Known.SHOWN_FIRST if awaited else Known.SHOWN
     if told and told is not Status.COMPLETED:
-        return Outcome(End(told), signal), ALONE
-    if turn.stopping or (turn.tied and signal and not told):  # an early Escape writes no end mark
-        return Outcome(End(Status.INTERRUPTED), signal), ALONE
+        return Known.SIGNALLED
+    if stopping or (tied and rests and not told):
+        return Known.CUT_SHORT
     if turn.command or (told and turn.prompt is None):
-        return Outcome(End(Status.COMPLETED), signal), ALONE
+        return Known.COMMAND
+    return Known.NOTHING if rests or not tied else Known.STILL_OPEN
 
-    unsure = End(Status.UNCONFIRMED, error="the agent is idle, and no witness says how it ended")
-    if not turn.tied or signal:
-        return Outcome(unsure, signal), ALONE
-    # A draft can hide the only sign of an open stream. Without one, give up once it has stalled.
-    return Outcome(unsure, signal), math.inf if verdict.draft else turn.bounds.stall_after + ALONE
+
+def _infer(known: Known, turn: Turn, pane: PaneState) -> tuple[Outcome, float]:
+    ending, gap = RULE[known]
+    signal = ("signal",) if _signal_rests(turn, pane) or known is Known.MISSED else ()
+    if known is Known.STILL_OPEN:  # a draft can hide the only sign of an open stream
+        gap += math.inf if pane.verdict.draft else turn.bounds.stall_after
+    match ending, pane.verdict.ending, pane.signal.outcome:
+        case "screen", End() as shown, _:
+            return Outcome(shown, (*signal, "reply_from_screen")), gap
+        case "signal", _, Status() as told:
+            return Outcome(End(told), signal), gap
+    assert isinstance(ending, End)
+    return Outcome(ending, signal), gap
+
+
+def _shown(turn: Turn, pane: PaneState) -> End | None:
+    """What the screen showed before this turn is the previous turn's ending."""
+    return pane.verdict.ending if pane.verdict.content != turn.heard.content_before else None
+
+
+def _signal_rests(turn: Turn, pane: PaneState) -> bool:
+    """Whether the signal saw this turn end. A rest from before the turn says nothing."""
+    return turn.heard.signalled and pane.signal.activity is Activity.RESTING

@@ -51,6 +51,11 @@ class End:
     firm: bool = True
     """False means only: if the agent rests now, this is how the turn ended."""
 
+    @property
+    def outlasts_exit(self) -> bool:
+        """Whether it stands if the agent dies now. A crash may have cut a retry short."""
+        return self.firm or self.status is Status.COMPLETED
+
 
 @dataclass(frozen=True)
 class CommandDone:
@@ -138,12 +143,12 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Clue:
-    """How to find, among the agent's transcripts, the one that holds an untied turn."""
+class Outcome:
+    """How a turn ended, and who says so."""
 
-    since: float
-    """The prompt was recorded no earlier than this."""
-    text: str | None = None
-    """The prompt; None if a person typed it, and only the screen can tell."""
-    path: str | None = None
-    """Where the turn was being written before a restart."""
+    end: End
+    evidence: tuple[str, ...]
+
+    @classmethod
+    def of(cls, status: Status, evidence: str, error: str | None = None) -> Outcome:
+        return cls(End(status, error=error), (evidence,))

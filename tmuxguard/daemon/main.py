@@ -60,9 +60,7 @@ async def serve(instance: Instance, ready: Callable[[], None]) -> None:
         except* _Leaving:
             pass
         fleet.close()
-        if not any(
-            w.record.started and w.record.pane and not w.record.exited for w in fleet.workers
-        ):
+        if not any(agent.live for agent in fleet.own.agents.values()):
             await asyncio.to_thread(own.kill_server, instance.tmux_socket)
         await asyncio.sleep(0.01)  # lets the control client be collected
 
@@ -82,8 +80,8 @@ async def _chores(fleet: Fleet, service: Service, leave: Callable[[], None]) -> 
                     await asyncio.sleep(0.01)
         except Exception as error:
             logging.getLogger(__name__).warning("chores: %r", error)
-        watching = any(not worker.record.exited for worker in fleet.workers)
-        if watching or service.clients or context.runs or context.journal.fault:
+        watching = any(not agent.record.exited for agent in fleet.agents)
+        if watching or service.clients or fleet.has_runs or context.journal.fault:
             needed_at = now
         needed_at = max(needed_at, service.served_at)
         # With its folder deleted, no client could ever reach this daemon again.

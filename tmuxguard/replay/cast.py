@@ -1,6 +1,6 @@
 """A recording on disk: an asciicast v2, of which players show the frames and skip the rest.
 
-{"version": 2, "width": 120, "height": 36, "tmuxguard": {"format": 1, ...}}
+{"version": 2, "width": 120, "height": 36, "tmuxguard": {"format": 2, ...}}
 [0.01, "o", FRAME]      a capture that differs from the last, drawn over the whole screen
 [0.01, "t", ENTRY]      an entry, as JSON in a string. A look's text is the last FRAME
 """
@@ -15,10 +15,13 @@ from typing import Any
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.replay.entries import Entry, Frame, Start, Step, decode_entry, encode_entry
+from tmuxguard.replay.migration import from_format_1
 from tmuxguard.version import VERSION
 
-FORMAT = 1
+FORMAT = 2
 """Raised by any change that an earlier tmuxguard would misread."""
+_FROM = frozendict({1: from_format_1})
+"""By format, what brings an entry to the next."""
 
 _OUTPUT, _RESIZE, _ENTRY = "o", "r", "t"
 # A capture shifts out for line drawing, which takes that set in G1.
@@ -64,7 +67,7 @@ def is_cast(path: Path, text: str) -> bool:
 
 def read_cast(path: Path, text: str) -> Iterator[tuple[int, Entry]]:
     """Each entry, with the number of its line. A last line that was cut short is left out."""
-    _check_header(path, _header(text))
+    written_in = _format(path, _header(text))
     lines, shown = text.strip().split("\n"), ""
     for number, line in enumerate(lines[1:], 2):
         if not line.strip():
@@ -76,7 +79,7 @@ def read_cast(path: Path, text: str) -> Iterator[tuple[int, Entry]]:
             case [_, "o", str(drawn)]:
                 shown = _text_of(drawn)
             case [_, "t", str(data)]:
-                yield number, _entry(path, number, data, shown)
+                yield number, _entry(path, number, data, shown, written_in)
             case [_, str(), _]:
                 pass
             case _:
@@ -87,9 +90,12 @@ def damaged(path: Path, line: int, cause: str) -> RefusedError:
     return RefusedError(f"{path} is damaged at line {line}: {cause}")
 
 
-def _entry(path: Path, number: int, data: str, shown: str) -> Entry:
+def _entry(path: Path, number: int, data: str, shown: str, written_in: int) -> Entry:
     try:
-        entry = decode_entry(json.loads(data))
+        fields = json.loads(data)
+        for version in range(written_in, FORMAT):
+            fields = _FROM[version](fields)
+        entry = decode_entry(fields)
         if not math.isfinite(entry.at):
             raise ValueError(entry.at)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
@@ -123,7 +129,7 @@ def _header(text: str) -> Json | None:
     return header if sized and "version" in header else None
 
 
-def _check_header(path: Path, header: Json | None) -> None:
+def _format(path: Path, header: Json | None) -> int:
     match header:
         case None:
             raise RefusedError(f"{path} is not a recording: it begins with no asciicast header")
@@ -133,7 +139,7 @@ def _check_header(path: Path, header: Json | None) -> None:
                 f" {FORMAT}. Upgrade to replay it"
             )
         case {"tmuxguard": {"format": int(found)}} if found > 0:
-            return
+            return found
         case {"tmuxguard": _}:
             raise damaged(path, 1, "its header has no format number")
     raise RefusedError(

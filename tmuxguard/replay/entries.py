@@ -5,7 +5,7 @@ from typing import get_args
 
 from tmuxguard.core.codec import Json, decode
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.messages import Input
+from tmuxguard.core.messages import PaneInput
 from tmuxguard.screen import Screen, read_capture
 
 
@@ -79,7 +79,7 @@ class Finish:
 type Entry = Start | Step | Finish
 
 _ENTRIES: dict[str, type[Entry]] = {kind.__name__: kind for kind in (Start, Step, Finish)}
-_INPUTS: dict[str, type[Input]] = {kind.__name__: kind for kind in get_args(Input)}
+_INPUTS: dict[str, type[PaneInput]] = {kind.__name__: kind for kind in get_args(PaneInput)}
 
 
 def encode_entry(entry: Entry) -> Json:
@@ -91,7 +91,7 @@ def decode_entry(data: Json) -> Entry:
     return decode(_ENTRIES[data["entry"]], data)
 
 
-def decode_input(step: Step) -> Input:
+def decode_input(step: Step) -> PaneInput:
     if step.input not in _INPUTS:
         raise RefusedError(f"the input {step.input!r} is unknown; a later tmuxguard may replay it")
     return decode(_INPUTS[step.input], step.fields or {})

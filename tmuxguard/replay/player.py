@@ -8,9 +8,7 @@ from typing import Any
 
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.events import AgentExited, Event
-from tmuxguard.core.machine import TurnMachine
-from tmuxguard.core.messages import Gone, Input, Tick
-from tmuxguard.core.testimony import Look
+from tmuxguard.core.messages import Gone, Look, PaneInput, Tick
 from tmuxguard.core.values import Hold
 from tmuxguard.providers import get_provider
 from tmuxguard.replay.cast import damaged, read_cast
@@ -59,10 +57,8 @@ class _Player:
     def __init__(self, start: Start, provider: str | None) -> None:
         self._start, self._seq = start, start.seq
         self._provider = get_provider(provider or start.provider)
-        self._machine = TurnMachine(
-            self._provider.traits, start.at, born=start.at, new_id=self._new_id
-        )
-        restore_snapshot(self._machine, start.snapshot)
+        self._machine = restore_snapshot(start.snapshot, self._provider.traits)
+        self._machine.new_id = self._new_id
         clock = self._machine.clock
         self._live_timers = (clock.wake_at, clock.look_at)
         self._frame: Frame | None = None
@@ -94,7 +90,7 @@ class _Player:
             message = self._look if self._look and look_at <= wake_at else Tick()
             yield from self._step(message, min(wake_at, look_at))
 
-    def _input(self, step: Step) -> Input:
+    def _input(self, step: Step) -> PaneInput:
         fields = step.fields or {}
         if step.frame is None or "verdict" in fields:
             message = decode_input(step)
@@ -106,7 +102,7 @@ class _Player:
             self._look, self._frame = message, None if "verdict" in fields else step.frame
         return message
 
-    def _step(self, message: Input, now: float) -> Iterator[Event]:
+    def _step(self, message: PaneInput, now: float) -> Iterator[Event]:
         start, outputs = self._start, self._machine.step(message, now)
         if isinstance(message, Gone):
             outputs.append(AgentExited(reason=message.reason))

@@ -8,7 +8,8 @@ from tmuxguard.core.errors import RefusedError, UnsettledError
 from tmuxguard.core.messages import Answered
 from tmuxguard.core.text import clean_prompt
 from tmuxguard.core.values import Dialog
-from tmuxguard.daemon.agents.supervisor import KEY_GAP, Supervisor
+from tmuxguard.daemon.agents.keyboard import KEY_GAP
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
 from tmuxguard.tmux.pane import Capture
 
 # A dialog ignores keys for up to 150 ms after it is drawn.
@@ -17,7 +18,7 @@ _MOVES_WITHIN = 0.5
 _CLOSES_WITHIN = 5.0
 
 
-async def answer(agent: Supervisor, reply: str, dialog_id: str | None, *, as_text: bool) -> Dialog:
+async def answer(agent: PaneAgent, reply: str, dialog_id: str | None, *, as_text: bool) -> Dialog:
     """Returns the dialog, once it has closed."""
     if not (dialog := agent.machine.dialogs.current):
         raise RefusedError(f"{agent.record.name} shows no dialog; nothing was typed")
@@ -27,14 +28,14 @@ async def answer(agent: Supervisor, reply: str, dialog_id: str | None, *, as_tex
     text = None if text is None else clean_prompt(text)
     await asyncio.sleep(agent.machine.dialogs.since + _DEAF_FOR - time.monotonic())
 
-    async with agent.keyboard:
+    async with agent.keyboard.lock:
         dialog, seen = await _select(agent, dialog, option)
         provider = agent.provider
         if text is None:
-            pressed = await agent.press(provider.confirm_keys(dialog), seen)
+            pressed = await agent.keyboard.press(provider.confirm_keys(dialog), seen)
         else:
             if keys := provider.text_keys(dialog):
-                await agent.press(keys, seen)
+                await agent.keyboard.press(keys, seen)
                 await asyncio.sleep(3 * KEY_GAP)
                 seen = await agent.look()
                 if not agent.machine.pane.verdict.dialog:
@@ -46,21 +47,21 @@ async def answer(agent: Supervisor, reply: str, dialog_id: str | None, *, as_tex
         return await _closed(agent, dialog)
 
 
-async def _select(agent: Supervisor, dialog: Dialog, option: int) -> tuple[Dialog, Capture]:
+async def _select(agent: PaneAgent, dialog: Dialog, option: int) -> tuple[Dialog, Capture]:
     """Move the mark one step at a time: lists wrap, and some swallow a key."""
     dialog, seen = await _look(agent, dialog)
     for _ in range(2 * len(dialog.options) + 2):
         if dialog.selected == option:
             return dialog, seen
         before, deadline = dialog.selected, time.monotonic() + _MOVES_WITHIN
-        await agent.press(agent.provider.move_keys(dialog, option)[:1], seen)
+        await agent.keyboard.press(agent.provider.move_keys(dialog, option)[:1], seen)
         while dialog.selected == before and time.monotonic() < deadline:
             await asyncio.sleep(KEY_GAP / 2)
             dialog, seen = await _look(agent, dialog)
     raise RefusedError(f"the selection would not move to option {option + 1}; nothing was chosen")
 
 
-async def _look(agent: Supervisor, dialog: Dialog) -> tuple[Dialog, Capture]:
+async def _look(agent: PaneAgent, dialog: Dialog) -> tuple[Dialog, Capture]:
     while True:
         seen = await agent.look()
         current = agent.machine.dialogs.current
@@ -68,20 +69,20 @@ async def _look(agent: Supervisor, dialog: Dialog) -> tuple[Dialog, Capture]:
             raise RefusedError("the dialog has changed or closed; nothing was chosen")
         if agent.machine.pane.verdict.dialog:
             return current, seen
-        await asyncio.sleep(KEY_GAP / 4)  # a torn frame justifies no key
+        await asyncio.sleep(KEY_GAP / 4)  # a half-drawn frame justifies no key
 
 
-async def _enter_text(agent: Supervisor, text: str, dialog: Dialog, seen: Capture) -> bool:
+async def _enter_text(agent: PaneAgent, text: str, dialog: Dialog, seen: Capture) -> bool:
     keys = agent.provider.confirm_keys(dialog)
     if agent.provider.traits.submits_with_paste:
         return await agent.pane.paste(text, keys, seen)
     if not await agent.pane.paste(text, (), seen):
         return False
     await asyncio.sleep(3 * KEY_GAP)
-    return await agent.press(keys, await agent.look())
+    return await agent.keyboard.press(keys, await agent.look())
 
 
-async def _closed(agent: Supervisor, dialog: Dialog) -> Dialog:
+async def _closed(agent: PaneAgent, dialog: Dialog) -> Dialog:
     deadline = time.monotonic() + _CLOSES_WITHIN
     while agent.live and (current := agent.machine.dialogs.current) and current.id == dialog.id:
         if time.monotonic() > deadline:

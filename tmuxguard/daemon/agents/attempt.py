@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from tmuxguard.core.turn import Outcome
+from tmuxguard.core.run_machine import Exited
 from tmuxguard.core.values import Status
-from tmuxguard.core.witnesses import Mark
+from tmuxguard.core.witnesses import Mark, Outcome
 from tmuxguard.process.identity import Process
 from tmuxguard.process.keeper import MARK
 from tmuxguard.process.launch import KeeperLine, Orders, launch
@@ -31,12 +31,12 @@ _REAPED_WITHIN = 40.0
 
 class Attempt:
     def __init__(
-        self, orders: Orders, keeper: KeeperLine, parser: Parser, hear: Callable[[Mark], None]
+        self, orders: Orders, keeper: KeeperLine, parser: Parser, hear: Callable[[list[Mark]], None]
     ) -> None:
         self.keeper = keeper
         self.process = Process(keeper.pid)
-        self.over = False
-        self.exit_status: int | None = None
+        self._over = False
+        self._exit_status: int | None = None
         self.output_at: float | None = None
         self._orders, self._parser, self._hear = orders, parser, hear
         self._lines = Lines()
@@ -53,7 +53,7 @@ class Attempt:
         folder: Path,
         prompt: str,
         parser: Parser,
-        hear: Callable[[Mark], None],
+        hear: Callable[[list[Mark]], None],
         exited: Callable[[], None],
     ) -> AsyncIterator[Attempt]:
         """However the block is left, the lifeline is cut, and the keeper ends the tree."""
@@ -91,15 +91,14 @@ class Attempt:
                 following.cancel()
 
     @property
-    def failure(self) -> Outcome | None:
-        """The outcome of an agent that has gone, or cannot be read, with no ending."""
+    def exit(self) -> Exited | None:
+        """Once the agent has gone, or cannot be read."""
         if self._read_error:
-            return Outcome.of(
-                Status.FAILED, "stream", f"cannot read the output: {self._read_error}"
-            )
-        if not self.over:
+            error = f"cannot read the output: {self._read_error}"
+            return Exited(Outcome.of(Status.FAILED, "stream", error))
+        if not self._over:
             return None
-        status = self.exit_status
+        status = self._exit_status
         if status is None:
             notes = ["its keeper was killed"]
         elif status < 0:
@@ -114,7 +113,8 @@ class Attempt:
         said = self._stderr.decode(errors="replace").strip()
         error = "; ".join(notes) + (f": {said}" if said else "")
         reported = status is not None and 0 < status < 128
-        return Outcome.of(Status.FAILED if reported else Status.EXITED, "process", error)
+        outcome = Outcome.of(Status.FAILED if reported else Status.EXITED, "process", error)
+        return Exited(outcome, cleanly=status == 0)
 
     async def end(self, *, gently: bool) -> list[int]:
         """See the tree gone, by the ladder or at once. Returns the survivors."""
@@ -126,13 +126,13 @@ class Attempt:
 
     async def _follow_keeper(self, exited: Callable[[], None]) -> None:
         news = await self.keeper.news()
-        self.exit_status = news.get("exit")
+        self._exit_status = news.get("exit")
         for fd in self._pipes:
             for _ in range(_LAST_CHUNKS):
                 if not self._read(fd, _CHUNK):
                     break
         self._take_output(b"\n")
-        self.over = True
+        self._over = True
         exited()
         if "exit" in news:
             news = await self.keeper.news()
@@ -158,9 +158,9 @@ class Attempt:
 
     def _take_output(self, data: bytes) -> None:
         self.output_at = time.monotonic()
-        for record in self._lines.feed(data):
-            for mark in self._parser.feed(record):
-                self._hear(mark)
+        self._hear(
+            [mark for record in self._lines.feed(data) for mark in self._parser.feed(record)]
+        )
 
     def _take_errors(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-_KEPT_STDERR:]

@@ -1,7 +1,6 @@
 """Watches one tmux server: finds its agents, and notices when their panes go."""
 
 import asyncio
-import secrets
 import socket
 import time
 from contextlib import suppress
@@ -9,9 +8,10 @@ from pathlib import Path
 
 from tmuxguard.core.events import AgentFound
 from tmuxguard.core.values import Hold
-from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
+from tmuxguard.daemon.agents.roster import Roster, new_agent_id
 from tmuxguard.daemon.context import Context
-from tmuxguard.daemon.journal.store import AgentRecord
+from tmuxguard.daemon.journal.rows import AgentRecord
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
 from tmuxguard.providers import all_providers
 from tmuxguard.providers.base import Provider
@@ -28,10 +28,6 @@ _SEARCHES = 3
 _LAUNCHES_WITHIN = 60.0
 
 
-def new_agent_id() -> str:
-    return "a-" + secrets.token_hex(6)
-
-
 def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | None:
     """The agent that has the pane's terminal, however many shells and launchers lead to it."""
     for _, process in sorted(table.walk(root_pid), key=lambda found: found[0]):
@@ -43,15 +39,15 @@ def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | 
     return None
 
 
-def _displaced(agent: Supervisor) -> bool:
+def _displaced(agent: PaneAgent) -> bool:
     """It is found again if it comes back to the foreground. One in a turn is waited for."""
-    if agent.machine.pane.obstacle is not Hold.SUSPENDED or agent.machine.turn:
+    if agent.machine.pane.obstacle is not Hold.SUSPENDED or agent.machine.turns.begun:
         return False
     found = recognise(ProcessTable([agent.pane.root_pid]), agent.pane.root_pid)
     return found is not None and not agent.process.has_terminal
 
 
-def _listens(path: str) -> bool:
+def listens(path: str) -> bool:
     """A server that has gone leaves its socket behind, which must not cost a client a second."""
     with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
         probe.setblocking(False)
@@ -60,10 +56,10 @@ def _listens(path: str) -> bool:
 
 
 class Server:
-    def __init__(self, context: Context, socket: str) -> None:
-        self.context, self.socket = context, socket
+    def __init__(self, context: Context, roster: Roster, socket: str) -> None:
+        self.context, self.socket, self._roster = context, socket, roster
         self.own = socket == str(context.instance.tmux_socket.resolve())
-        self.agents: dict[str, Supervisor] = {}
+        self.agents: dict[str, PaneAgent] = {}
         """By pane: the last agent that each has held."""
         self.launching: set[str] = set()
         self.link: Link = (
@@ -76,6 +72,11 @@ class Server:
         """By pane: its last listing, when its command began, and how many searches are left."""
         self._sweeping = asyncio.Lock()
         self._down = not Path(socket).exists()
+
+    @property
+    def deserted(self) -> bool:
+        """Whether the server has gone, or never ran, and none of its agents is still live."""
+        return self._down and not (self.launching or any(a.live for a in self.agents.values()))
 
     async def sweep(self, *, thorough: bool = False) -> None:
         """One listing. If `thorough`, every pane without an agent is searched for one."""
@@ -97,38 +98,47 @@ class Server:
             for session in [s for s, link in self._control.items() if link.unused and not changed]:
                 self._control.pop(session).close()
 
-    def supervise(
-        self, record: AgentRecord, provider: Provider, process: Process, session: str | None = None
-    ) -> Supervisor:
-        assert record.pane
-        link = self.link
-        if session and not self.own and self.context.settings.link == "control":
-            link = self._control.setdefault(session, ControlLink(self.socket, session))
-        pane = Pane(link, record.pane, record.root_pid, self.context.instance.run)
-        agent = Supervisor(self.context, record, provider, process, pane)
-        self.context.workers[record.id] = self.agents[record.pane] = agent
-        agent.check_process()
-        self.context.spawn(agent.run() if agent.live else link.abandon(record.pane, record.id))
-        return agent
+    async def restore(self, record: AgentRecord, provider: Provider) -> None:
+        """Take up an agent that the last daemon watched."""
+        process = Process(-1 if record.exited else record.pid, record.born, record.cwd)
+        agent = self._enrol(record, provider, process, self.link)
+        await agent.check_process()
+        self.context.spawn(
+            agent.run() if agent.live else self.link.abandon(agent.pane.id, record.id)
+        )
 
     def add(
         self, name: str, provider: Provider, process: Process, pane: Listed, agent_id: str
-    ) -> Supervisor:
+    ) -> PaneAgent:
         record = AgentRecord(
             *(agent_id, name, provider.name, process.cwd, self.own),
             *(self.socket, pane.id, pane.pid, process.pid, process.started),
         )
         self.context.journal.record(record, None, AgentFound(cwd=record.cwd))
-        return self.supervise(record, provider, process, pane.session)
+        link = self.link
+        if not self.own and self.context.settings.link == "control":
+            link = self._control.setdefault(pane.session, ControlLink(self.socket, pane.session))
+        agent = self._enrol(record, provider, process, link)
+        self.context.spawn(agent.run())
+        return agent
 
     def close(self) -> None:
         for link in (self.link, *self._control.values()):
             if isinstance(link, ControlLink):
                 link.close()
 
+    def _enrol(
+        self, record: AgentRecord, provider: Provider, process: Process, link: Link
+    ) -> PaneAgent:
+        assert record.pane
+        pane = Pane(link, record.pane, record.root_pid, self.context.instance.run)
+        agent = self.agents[pane.id] = PaneAgent(self.context, record, provider, process, pane)
+        self._roster.add(agent)
+        return agent
+
     async def _list(self) -> dict[str, Listed] | None:
         """None if the server did not say."""
-        if self._down and not _listens(self.socket):
+        if self._down and not listens(self.socket):
             return None
         try:
             panes = await list_panes(self.link)
@@ -137,21 +147,21 @@ class Server:
         self._down = panes is None
         return panes
 
-    async def _check(self, agent: Supervisor, panes: dict[str, Listed] | None) -> None:
+    async def _check(self, agent: PaneAgent, panes: dict[str, Listed] | None) -> None:
         pane = (panes or {}).get(agent.pane.id)
         if pane and pane.pid == agent.pane.root_pid and not pane.dead:
-            agent.listed(pane)
+            agent.check(pane)
             if _displaced(agent):
-                agent.gone("the agent is suspended, and another has its pane")
+                await agent.gone("the agent is suspended, and another has its pane")
                 return
             if not pane.piped and not agent.pane.link.hears(pane.id):
                 await agent.listen_to_pane()
             if not agent.process.announces_exit:
-                agent.check_process()
+                await agent.check_process()
         elif panes is not None:
-            agent.gone("the agent's pane closed")
+            await agent.gone("the agent's pane closed")
         elif agent.process.terminal is None:
-            agent.gone("the agent's tmux server has gone")
+            await agent.gone("the agent's tmux server has gone")
 
     def _changed(self, pane: Listed) -> bool:
         now = time.monotonic()
@@ -170,5 +180,5 @@ class Server:
         for pane in panes:
             if found := recognise(table, pane.pid):
                 provider, process = found
-                name = self.context.unique_name(f"{provider.name}@{pane.id[1:]}")
+                name = self._roster.unique_name(f"{provider.name}@{pane.id[1:]}")
                 self.add(name, provider, process, pane, new_agent_id())

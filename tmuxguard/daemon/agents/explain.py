@@ -2,53 +2,61 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import psutil
 
 from tmuxguard.core.events import Completion
-from tmuxguard.core.reports import Explanation, ProcessInfo, Statement
-from tmuxguard.core.turn import Turn
+from tmuxguard.core.pane_machine import PaneMachine
+from tmuxguard.core.reports import AgentInfo, Explanation, ProcessInfo, Statement
+from tmuxguard.core.run_machine import RunMachine
+from tmuxguard.core.stages import Behind, Joined, Queued, Unwanted, Waiting
+from tmuxguard.core.turn import Heard, Turn
 from tmuxguard.core.values import State
-from tmuxguard.core.witnesses import Activity
-from tmuxguard.daemon.agents.headless import Run
-from tmuxguard.daemon.agents.supervisor import Supervisor
-from tmuxguard.daemon.context import Worker
+from tmuxguard.core.witnesses import Activity, Conversation
 from tmuxguard.process.identity import ProcessTable, argv_of
 
 _COMMAND_CHARACTERS = 100
 
 
-def explain(worker: Worker, turn: Turn | None = None) -> Explanation:
-    """`turn` is one of the worker's open turns; by default, the one in the foreground."""
-    now = time.monotonic()
-    if isinstance(worker, Supervisor):
-        foreground, root = worker.machine.turn, worker.record.pid if worker.live else None
-        root = worker.record.root_pid if root and worker.record.started else root
-        witnesses, rule = _pane_witnesses(worker, now), _pane_rule(worker)
-        conversation, captures = worker.reader.conversation, worker.observer.captures
-    else:
-        assert isinstance(worker, Run)
-        foreground, root = worker.turn, worker.attempt.keeper.pid if worker.attempt else None
-        witnesses = _run_witnesses(worker, now)
-        rule = "the process runs, and neither its stream nor its transcript has ended the turn"
-        conversation, captures = worker.turn.conversation, 0
-    queued = turn is not None and turn is not foreground
-    turn = turn or foreground
-    processes = _processes(root) if root else ()
-    return Explanation(
-        agent=worker.record.name,
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What an agent has to say of itself, beyond its row."""
+
+    rule: str
+    witnesses: tuple[Statement, ...]
+    conversation: Conversation | None
+    root: int | None
+    """The pid at the top of its process tree."""
+    cpu_before_turn: float = 0.0
+    captures: int = 0
+
+
+def explain(info: AgentInfo, found: Findings, turn: Turn | None) -> Explanation:
+    """`turn` is one of the agent's open turns."""
+    processes = _processes(found.root) if found.root else ()
+    cpu = sum(process.cpu_seconds for process in processes) - found.cpu_before_turn
+    told = Explanation(
+        agent=info.name,
         turn=turn.id if turn else None,
-        state=turn.phase if turn and queued else worker.info.state,
-        rule=f"the queue is held by: {worker.info.waiting_on}" if queued else rule,
-        witnesses=witnesses,
-        elapsed=_age(now, turn.began) if turn else None,
-        since_progress=_age(now, turn.progress_at) if turn and not queued else None,
-        cpu_seconds=_cpu_in_turn(worker, processes) if turn and not queued else None,
-        transcript=conversation.path if conversation else None,
+        state=info.state,
+        rule=found.rule,
+        witnesses=found.witnesses,
+        elapsed=_age(turn.began) if turn else None,
+        transcript=found.conversation.path if found.conversation else None,
         processes=processes,
-        captures=captures,
+        captures=found.captures,
     )
+    if turn is None:
+        return told
+    match turn.unpaused:
+        case Queued():
+            return replace(told, state="queued", rule=f"the queue is held by: {info.waiting_on}")
+        case Behind():
+            told = replace(told, rule="the prompt was typed, but the agent is not free to take it")
+        case Joined():
+            told = replace(told, rule="the prompt has joined another turn, and ends with it")
+    return replace(told, since_progress=_age(turn.progress_at), cpu_seconds=round(max(0, cpu), 2))
 
 
 def explain_finished(completion: Completion) -> Explanation:
@@ -62,45 +70,17 @@ def explain_finished(completion: Completion) -> Explanation:
     )
 
 
-def _pane_witnesses(agent: Supervisor, now: float) -> tuple[Statement, ...]:
-    pane, turn = agent.machine.pane, agent.machine.turn
-    verdict, source = pane.verdict, agent.signals.source
-    draft = ", with a draft" if verdict.draft else ""
-    heard = pane.signal.activity is not Activity.SILENT
-    signal = f"{pane.signal.activity} ({source})" if heard else "nothing heard"
-    hears = agent.pane.link.hears(agent.pane.id)
-    output = "heard" if hears else "not heard: the pane's pipe is in other use, or it floods"
-    tied = agent.reader.conversation is not None
-    return (
-        Statement(
-            "screen",
-            f"{verdict.state}{draft}: {verdict.why}",
-            _age(now, pane.state_since),
-            works=verdict.state is not State.UNKNOWN,
-        ),
-        Statement("signal", signal if source else "none", _age(now, pane.signal_since), heard),
-        replace(
-            _transcript_says(turn, now)
-            if turn and turn.tied
-            else Statement("transcript", "no turn is open" if tied else "not tied yet", works=tied),
-            fault=agent.reader.fault,
-        ),
-        Statement("output", output, _age(now, agent.observer.output_at), works=hears),
-    )
-
-
-def _pane_rule(agent: Supervisor) -> str:
-    machine = agent.machine
-    turn, pane = machine.turn, machine.pane
-    if not agent.live:
+def pane_rule(machine: PaneMachine) -> str:
+    turn, pane = machine.turns.foreground, machine.pane
+    if machine.state is State.EXITED:
         return "the agent's process has gone"
     if machine.dialogs.current:
         return f"a dialog waits for an answer: {machine.dialogs.current.question}"
     if turn is None:
         return f"no turn is open, and the screen shows {pane.verdict.why}"
-    if turn.stopping:
-        return f"the turn is being interrupted ({turn.stopping})"
-    if turn is machine.typed:
+    if isinstance(turn.stage, Unwanted):
+        return "the turn is being interrupted"
+    if isinstance(turn.stage, Waiting):
         return "the prompt was typed, and no witness has seen its turn yet"
     if pane.signal.running:
         return f"the signal says {pane.signal.activity}"
@@ -109,21 +89,55 @@ def _pane_rule(agent: Supervisor) -> str:
     return "an idle composer shows, and awaits its second look or the transcript's end mark"
 
 
-def _run_witnesses(run: Run, now: float) -> tuple[Statement, ...]:
-    output_at = run.attempt.output_at if run.attempt else None
-    stream = f"an end that is not final: {run.turn.end.status}" if run.turn.end else "no end yet"
-    tied = run.reader.conversation is not None
-    return (
-        Statement("stream", stream if output_at else "nothing yet", _age(now, output_at)),
-        _transcript_says(run.written, now)
-        if tied
-        else Statement("transcript", "not tied yet", works=False),
+def pane_witnesses(
+    machine: PaneMachine, source: str | None, tied: Conversation | None
+) -> tuple[Statement, ...]:
+    """`source` is what the agent's signal is, if it has one."""
+    pane, turn, verdict = machine.pane, machine.turns.foreground, machine.pane.verdict
+    shown = f"{verdict.state}{', with a draft' if verdict.draft else ''}: {verdict.why}"
+    heard = pane.signal.activity is not Activity.SILENT
+    signal = f"{pane.signal.activity} ({source})" if heard else "nothing heard"
+    return _with_faults(
+        machine.turns.faults,
+        Statement("screen", shown, _age(pane.state_since), verdict.state is not State.UNKNOWN),
+        Statement("signal", signal if source else "none", _age(pane.signal_since), heard),
+        _transcript(turn.heard if turn and turn.heard.tied else None, tied),
     )
 
 
-def _transcript_says(turn: Turn, now: float) -> Statement:
-    says = f"the turn has ended: {turn.end.status}" if turn.end else "the turn is open"
-    return Statement("transcript", says, _age(now, turn.marked_at))
+def output(last_at: float, *, heard: bool) -> Statement:
+    says = "heard" if heard else "not heard: the pane's pipe is in other use, or it floods"
+    return Statement("output", says, _age(last_at), works=heard)
+
+
+def run_witnesses(
+    machine: RunMachine, output_at: float | None, tied: Conversation | None
+) -> tuple[Statement, ...]:
+    end = turn.heard.end if (turn := machine.turns.foreground) else None
+    stream = f"an end that is not final: {end.status}" if end else "no end yet"
+    return _with_faults(
+        machine.turns.faults,
+        Statement("stream", stream if output_at else "nothing yet", _age(output_at)),
+        _transcript(machine.written if tied else None, tied),
+    )
+
+
+def _transcript(heard: Heard | None, tied: Conversation | None) -> Statement:
+    if heard is None:
+        return Statement(
+            "transcript", "no turn is open" if tied else "not tied yet", works=bool(tied)
+        )
+    says = f"the turn has ended: {heard.end.status}" if heard.end else "the turn is open"
+    return Statement("transcript", says, _age(heard.marked_at))
+
+
+def _with_faults(faults: dict[str, str], *statements: Statement) -> tuple[Statement, ...]:
+    return tuple(
+        Statement(said.witness, f"keeps failing: {cause}", works=False, fault=cause)
+        if (cause := faults.get(said.witness))
+        else said
+        for said in statements
+    )
 
 
 def _processes(root: int) -> tuple[ProcessInfo, ...]:
@@ -137,10 +151,5 @@ def _processes(root: int) -> tuple[ProcessInfo, ...]:
     return tuple(found)
 
 
-def _cpu_in_turn(worker: Worker, processes: tuple[ProcessInfo, ...]) -> float:
-    before = worker.cpu_before_turn if isinstance(worker, Supervisor) else 0.0
-    return round(max(0.0, sum(process.cpu_seconds for process in processes) - before), 2)
-
-
-def _age(now: float, moment: float | None) -> float | None:
-    return round(now - moment, 3) if moment and moment > 0 else None
+def _age(moment: float | None) -> float | None:
+    return round(time.monotonic() - moment, 3) if moment and moment > 0 else None

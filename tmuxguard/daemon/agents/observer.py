@@ -2,7 +2,8 @@
 
 import math
 
-from tmuxguard.core.machine import TurnMachine
+from tmuxguard.core.pane_machine import PaneMachine
+from tmuxguard.core.stages import Unwanted
 from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity
 
@@ -37,7 +38,10 @@ class Observer:
         self.looked_at, self._changed_at, self._wanted_at = now, math.inf, math.inf
         self.captures += 1
 
-    def look_due(self, machine: TurnMachine, now: float) -> float:
+    def next_due(self, machine: PaneMachine, now: float) -> float:
+        return min(machine.clock.wake_at, self.look_due(machine, now), self._read_due(machine, now))
+
+    def look_due(self, machine: PaneMachine, now: float) -> float:
         if machine.clock.look_at <= now:
             self.want(machine.clock.look_at)
         paced = self.looked_at + (pace := _pace(machine))
@@ -47,20 +51,20 @@ class Observer:
         due = min(self._wanted_at, machine.clock.look_at, for_output)
         return max(due, min(self.output_at + QUIET, due + RESTLESS))
 
-    def read_due(self, machine: TurnMachine, now: float) -> float:
+    def _read_due(self, machine: PaneMachine, now: float) -> float:
         """When to read the files without waiting for the watcher, which is some 20 ms behind."""
-        turn, pane = machine.turn, machine.pane
+        turn, pane = machine.turns.foreground, machine.pane
         if turn is None:
-            unexplained = machine.clue or pane.verdict.state is State.BUSY
+            unexplained = machine.untied or pane.verdict.state is State.BUSY
             return now + 5 * EAGER if unexplained and now < pane.looked_at + 1 else math.inf
-        if not turn.tied and now < turn.began + 1:
+        if not turn.heard.tied and now < turn.began + 1:
             return now + EAGER
         if pane.signal.running:
-            ending_since = turn.marked_at if turn.end else pane.idle_since
+            ending_since = turn.heard.marked_at if turn.heard.end else pane.idle_since
             expected = ending_since is not None and now < ending_since + 0.2
         else:
             ending_since = max(pane.calm_since, pane.idle_since or -1)
-            expected = not (turn.end and turn.end.firm) and now < ending_since + 0.5
+            expected = not (turn.heard.end and turn.heard.end.firm) and now < ending_since + 0.5
         if expected:
             return now + EAGER
         # With no signal, the frame that ends a turn is the first sign that its end is on disk.
@@ -68,14 +72,14 @@ class Observer:
         return math.inf if heard else self.output_at + QUIET
 
 
-def _pace(machine: TurnMachine) -> float:
+def _pace(machine: PaneMachine) -> float:
     """The least time between the captures that output causes."""
-    turn, pane = machine.running, machine.pane
-    if turn is None or turn.stopping or machine.dialogs.current:
+    turn, pane = machine.turns.running, machine.pane
+    if turn is None or isinstance(turn.stage, Unwanted) or machine.dialogs.current:
         return 0.1
     if pane.signal.activity is Activity.ASKING:
         return 0.05
-    if turn.end or pane.signal.activity is Activity.RESTING:
+    if turn.heard.end or pane.signal.activity is Activity.RESTING:
         awaited = pane.idle_since is None and pane.looked_at < turn.progress_at + 0.5
         return 0.01 if awaited else 0.1
     # The signal will tell of a dialog or an end, so looks are only for progress.

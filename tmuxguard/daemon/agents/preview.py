@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from tmuxguard.daemon.agents.observer import QUIET
-from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
 from tmuxguard.screen import Screen
 from tmuxguard.tmux.link import TmuxError
 
@@ -13,7 +13,7 @@ from tmuxguard.tmux.link import TmuxError
 _FRAME = 0.05
 
 
-async def screen_of(agent: Supervisor) -> Screen:
+async def screen_of(agent: PaneAgent) -> Screen:
     """As it is now; once the pane has gone, as it last was."""
     try:
         return (await agent.pane.capture()).screen
@@ -23,12 +23,12 @@ async def screen_of(agent: Supervisor) -> Screen:
         return agent.capture.screen
 
 
-async def follow(agent: Supervisor) -> AsyncIterator[str]:
+async def follow(agent: PaneAgent) -> AsyncIterator[str]:
     """The styled screen, now and after each change, until the agent has exited."""
     sent = None
     while True:
         stirred, live = agent.stirred.next(), agent.live
-        with suppress(TmuxError):  # the supervisor finds out why, and that stirs us
+        with suppress(TmuxError):  # the agent's own task finds out why, and that stirs us
             if (capture := (await screen_of(agent)).capture) != sent:
                 yield (sent := capture)
         if not live:

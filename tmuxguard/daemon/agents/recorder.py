@@ -2,80 +2,71 @@
 
 import asyncio
 import json
-import math
 import time
-from collections.abc import AsyncIterator
-from dataclasses import replace
-from typing import Self
+from collections.abc import AsyncGenerator
 
 from tmuxguard.core.codec import Json, dumps
 from tmuxguard.core.errors import RefusedError, UnavailableError
-from tmuxguard.core.messages import Gone, Input
-from tmuxguard.core.testimony import Look
+from tmuxguard.core.messages import Gone, Look, PaneInput
 from tmuxguard.core.values import Hold
-from tmuxguard.daemon.agents.supervisor import Supervisor
-from tmuxguard.daemon.journal.store import wall_clock
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
+from tmuxguard.daemon.journal.rows import wall_clock
 from tmuxguard.replay.entries import Entry, Finish, Frame, Start, Step, encode_entry
-from tmuxguard.replay.snapshot import take_snapshot
+from tmuxguard.replay.snapshot import take_snapshot, timer
 
 # Many minutes of a busy agent. A reader that is this far behind has been suspended.
 _BACKLOG = 10_000
 _SIZE_UNTIL_SEEN = (80, 24)
 
 
-class Recorder:
-    def __init__(self, agent: Supervisor, recording: str) -> None:
-        self.id, self._agent = recording, agent
-        self._entries: list[Entry] = []
-        self._taken: Step | None = None
-        self._turn = agent.machine.turn
-        self._over = False
-        self._fault: str | None = None
-        self._news = asyncio.Event()
+async def record(agent: PaneAgent, recording: str) -> AsyncGenerator[Json]:
+    """Its entries, until `finish_recording` or the agent's exit."""
+    tap = _live(agent).taps[recording] = Tap(agent)
+    try:
+        agent.look_soon()
+        while (entry := await tap.entries.get()) is not None:
+            yield encode_entry(entry)
+    finally:
+        if agent.taps.get(recording) is tap:
+            del agent.taps[recording]
+    if tap.fault:
+        raise UnavailableError(f"the recording ends early: {tap.fault}")
 
-    def __enter__(self) -> Self:
-        self._entries.append(self._start())
-        _live(self._agent).taps.append(self)
-        self._agent.look_soon()
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._agent.taps.remove(self)
+def finish_recording(agent: PaneAgent, recording: str) -> bool:
+    """Returns whether there is such a recording."""
+    if tap := agent.taps.get(recording):
+        tap(None)
+    return tap is not None
 
-    async def entries(self) -> AsyncIterator[Json]:
-        """Until `finish` or the agent's exit."""
-        while True:
-            self._news.clear()
-            self._complete_step()
-            batch, self._entries, over = self._entries, [], self._over
-            for entry in batch:
-                yield encode_entry(entry)
-            if over:
-                break
-            await self._news.wait()
-        if self._fault:
-            raise UnavailableError(f"the recording ends early: {self._fault}")
 
-    def finish(self, fault: str | None = None) -> None:
-        if not self._over:
-            self._complete_step()
-            self._entries += [] if fault else [Finish(time.monotonic())]
-            self._over, self._fault = True, fault
-            self._news.set()
+async def current_frame(agent: PaneAgent) -> Json:
+    screen = (await _live(agent).pane.capture()).screen
+    return {"frame": Frame.of(screen), "signal": agent.machine.pane.signal.activity}
 
-    def __call__(self, message: Input, now: float) -> None:
+
+class Tap:
+    def __init__(self, agent: PaneAgent) -> None:
+        self.entries: asyncio.Queue[Entry | None] = asyncio.Queue()
+        self.fault: str | None = None
+        self._agent, self._turn, self._over = agent, agent.machine.turns.foreground, False
+        self.entries.put_nowait(self._start())
+
+    def __call__(self, message: PaneInput | None) -> None:
         if self._over:
             return
         try:
-            self._complete_step()
-            self._taken = self._step(message, now)
+            if message:
+                self.entries.put_nowait(self._step(message))
         except Exception as error:  # a plug-in's mark can hold anything
-            self.finish(repr(error))
-        if isinstance(message, Gone):
-            self.finish()
-        elif len(self._entries) > _BACKLOG:
-            self.finish("its reader fell too far behind")
-        self._news.set()
+            self.fault = repr(error)
+        if self.entries.qsize() > _BACKLOG:
+            self.fault = "its reader fell too far behind"
+        if self.fault or message is None or isinstance(message, Gone):
+            self._over = True
+            if not self.fault:
+                self.entries.put_nowait(Finish(time.monotonic()))
+            self.entries.put_nowait(None)
 
     def _start(self) -> Start:
         agent, record, now = self._agent, self._agent.record, time.monotonic()
@@ -87,50 +78,20 @@ class Recorder:
             *(cols, rows, take_snapshot(agent.machine)),
         )
 
-    def _step(self, message: Input, now: float) -> Step:
-        capture, frame = self._agent.capture, None
-        fields = json.loads(dumps(message))  # a copy, as the machine goes on to change a turn
+    def _step(self, message: PaneInput) -> Step:
+        machine, capture, frame = self._agent.machine, self._agent.capture, None
+        fields = json.loads(dumps(message))
         if isinstance(message, Look) and capture:
             frame = Frame.of(capture.screen)
             if message.obstacle is not Hold.SUSPENDED:
                 del fields["verdict"]
-        return Step(now, type(message).__name__, fields or None, frame)
-
-    def _complete_step(self) -> None:
-        """A tap comes before its step, so what the step did is added afterwards."""
-        if not (step := self._taken):
-            return
-        machine, before = self._agent.machine, self._turn
-        self._taken, self._turn = None, machine.turn
-        self._entries.append(
-            replace(
-                step,
-                new_turn=self._turn.id if self._turn and self._turn is not before else None,
-                wake_at=_timer(machine.clock.wake_at, step.at),
-                look_at=_timer(machine.clock.look_at, step.at),
-            )
-        )
+        before, self._turn, clock = self._turn, machine.turns.foreground, machine.clock
+        new_turn = self._turn.id if self._turn and self._turn is not before else None
+        timers = (timer(clock.wake_at, clock.now), timer(clock.look_at, clock.now))
+        return Step(clock.now, type(message).__name__, fields or None, frame, new_turn, *timers)
 
 
-def finish_recording(agent: Supervisor, recording: str) -> bool:
-    """Returns whether there is such a recording."""
-    found = [tap for tap in agent.taps if isinstance(tap, Recorder) and tap.id == recording]
-    for recorder in found:
-        recorder.finish()
-    return bool(found)
-
-
-async def current_frame(agent: Supervisor) -> Json:
-    screen = (await _live(agent).pane.capture()).screen
-    return {"frame": Frame.of(screen), "signal": agent.machine.pane.signal.activity}
-
-
-def _live(agent: Supervisor) -> Supervisor:
+def _live(agent: PaneAgent) -> PaneAgent:
     if not agent.live:
         raise RefusedError(f"{agent.record.name} has exited")
     return agent
-
-
-def _timer(moment: float, now: float) -> float | None:
-    """JSON has no infinity. A timer that is overdue is as good as one due now."""
-    return None if moment == math.inf else max(moment, now)

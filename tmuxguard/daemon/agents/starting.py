@@ -11,10 +11,12 @@ from dataclasses import replace
 from tmuxguard.core.errors import RefusedError, StartError, WaitTimeoutError
 from tmuxguard.core.text import format_duration
 from tmuxguard.core.values import Dialog, DialogKind, State
+from tmuxguard.daemon.agents.agent import AnyAgent
 from tmuxguard.daemon.agents.answering import answer
-from tmuxguard.daemon.agents.caller import Place
-from tmuxguard.daemon.agents.discovery import Server, new_agent_id, recognise
-from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.daemon.agents.discovery import Server, recognise
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
+from tmuxguard.daemon.agents.place import Place
+from tmuxguard.daemon.agents.roster import new_agent_id
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
 from tmuxguard.process.launch import LaunchError, Orders, launch
 from tmuxguard.providers.base import Provider
@@ -42,23 +44,24 @@ class Starter:
         self.names: set[str] = set()
         """Those of the agents that are being launched."""
 
-    def launch(
+    async def launch(
         self, provider: Provider, name: str, args: Sequence[str], place: Place
-    ) -> asyncio.Future[Supervisor]:
+    ) -> PaneAgent:
         """It is finished even if its caller goes away, so that no pane is left unknown."""
 
-        def release(_: object) -> None:
-            self.names.discard(name)
-            self._context.pulse.fire()
+        async def under_its_name() -> PaneAgent:
+            try:
+                return await self._launch(provider, name, args, place)
+            finally:
+                self.names.discard(name)
+                self._context.pulse.fire()
 
         self.names.add(name)
-        launching = asyncio.ensure_future(self._launch(provider, name, args, place))
-        launching.add_done_callback(release)
-        return asyncio.shield(launching)
+        return await self._context.see_through(under_its_name())
 
     async def _launch(
         self, provider: Provider, name: str, args: Sequence[str], place: Place
-    ) -> Supervisor:
+    ) -> PaneAgent:
         agent_id = new_agent_id()
         command = provider.launch(args)
         orders = place.orders(provider, command, agent_id, pane=True)
@@ -119,20 +122,21 @@ async def _agent_process(provider: Provider, launched: Process, root_pid: int) -
     return launched
 
 
-async def until_ready(agent: Supervisor, *, trust: bool, timeout: float) -> None:
+async def until_ready(agent: PaneAgent, *, trust: bool, timeout: float) -> None:
     """Return when the agent is idle, at a dialog, or at work on a prompt from its arguments."""
 
     def settled() -> bool:
-        turn = agent.machine.turn
+        turn = agent.machine.turns.foreground
         states = (State.IDLE, State.BLOCKED, State.EXITED)
-        return agent.machine.state in states or bool(turn and turn.tied)
+        return agent.machine.state in states or bool(turn and turn.heard.tied)
 
     name = agent.record.name
     try:
         async with asyncio.timeout(timeout):
             await agent.context.pulse.until(settled)
             dialog = agent.machine.dialogs.current
-            if trust and dialog and not agent.machine.running and (option := _trusting(dialog)):
+            in_turn = agent.machine.turns.running
+            if trust and dialog and not in_turn and (option := _trusting(dialog)):
                 await answer(agent, option, dialog.id, as_text=False)
                 await agent.context.pulse.until(settled)
     except TimeoutError:
@@ -144,7 +148,7 @@ async def until_ready(agent: Supervisor, *, trust: bool, timeout: float) -> None
         raise StartError(f"{name} exited before it was ready{await _last_words(agent)}")
 
 
-async def until_first_turn(agent: Supervisor) -> None:
+async def until_first_turn(agent: AnyAgent) -> None:
     """An agent can look ready for seconds before it begins on a prompt from its arguments.
 
     Only the agent knows whether they hold one, so `start` itself cannot wait for that.
@@ -152,7 +156,7 @@ async def until_first_turn(agent: Supervisor) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout_at(agent.prompted_by):
             await agent.context.pulse.until(
-                lambda: bool(agent.info.foreground_turn.id) or not agent.live
+                lambda: agent.info.foreground_turn.id or agent.record.exited
             )
 
 
@@ -163,7 +167,7 @@ def _trusting(dialog: Dialog) -> str | None:
     return next((str(n) for n, o in enumerate(dialog.options, 1) if _ACCEPTS.match(o)), None)
 
 
-async def _last_words(agent: Supervisor) -> str:
+async def _last_words(agent: PaneAgent) -> str:
     await asyncio.sleep(0.1)  # tmux is still reading them
     with suppress(TmuxError):
         lines = [line.strip() for line in await agent.pane.history() if line.strip()]

@@ -9,7 +9,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,67 +19,21 @@ from tmuxguard.core.events import Completion, Event, decode_event
 from tmuxguard.core.reports import TurnInfo
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Origin, Phase
+from tmuxguard.daemon.journal.migrations import FORMAT, MIGRATIONS
+from tmuxguard.daemon.journal.rows import AgentRecord, restored, state_of
 from tmuxguard.daemon.pulse import Pulse
 
-FORMAT = 1
-"""A change to what is stored raises this, and adds the script that gets there to `_MIGRATIONS`."""
-
-_MIGRATIONS = {
-    1: """
-    CREATE TABLE agents (id TEXT PRIMARY KEY, record TEXT NOT NULL);
-    CREATE TABLE turns (
-        id TEXT NOT NULL UNIQUE, agent_id TEXT NOT NULL, agent TEXT NOT NULL,
-        provider TEXT NOT NULL, key TEXT UNIQUE, origin TEXT NOT NULL, phase TEXT NOT NULL,
-        created REAL NOT NULL, finished REAL, state TEXT NOT NULL, prompt TEXT,
-        n INTEGER PRIMARY KEY
-    );
-    CREATE INDEX turns_by_agent_id ON turns (agent_id);
-    CREATE INDEX turns_by_agent ON turns (agent);
-    CREATE INDEX turns_by_finish ON turns (finished);
-    CREATE TABLE events (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, type TEXT NOT NULL,
-        turn TEXT, body TEXT NOT NULL
-    );
-    CREATE INDEX events_by_turn ON events (turn);
-    CREATE UNIQUE INDEX one_completion ON events (turn) WHERE type = 'unified_completion';
-    """
-}
-_STATE = ("command", "bounds", "announced", "stopping", "conversation", "paused", "paused_after")
 # Rows are read and deleted in batches, so that no turn waits on a long listing or a clean-up.
 _BATCH = 500
 _BATCH_CHARACTERS = 1 << 20
 # Any later, a stopped prompt that shows in the composer may be one that a person has called back.
 _LATELY = 30.0
 
+type _Statement = tuple[str, tuple[object, ...]]
+
 
 class JournalError(UnavailableError):
     pass
-
-
-@dataclass(frozen=True)
-class AgentRecord:
-    """What it takes to find an agent again after a restart."""
-
-    id: str
-    name: str
-    provider: str
-    cwd: str
-    started: bool
-    server: str | None = None
-    pane: str | None = None
-    root_pid: int = 0
-    pid: int = 0
-    born: float = 0.0
-    exited: float | None = None
-
-
-def wall_clock(moment: float) -> float:
-    """The time of day at a moment of the monotonic clock, on which turn machines run."""
-    return moment + time.time() - time.monotonic()
-
-
-def monotonic(moment: float) -> float:
-    return moment - time.time() + time.monotonic()
 
 
 class Journal:
@@ -87,7 +41,7 @@ class Journal:
         self.path = path
         self.fault: JournalError | None = None
         self._pulse = pulse
-        self._unwritten: list[tuple[AgentRecord, Event | Turn | None]] = []
+        self._unwritten: list[_Statement] = []
         with self._errors():
             self._db = sqlite3.connect(path, timeout=1)
             self._migrate()
@@ -106,7 +60,7 @@ class Journal:
                 stamp: dict[str, Any] = {"seq": self.seq, "time": time.time(), "pane": agent.pane}
                 entry = replace(entry, agent=agent.name, provider=agent.provider, **stamp)
                 events.append(entry)
-            self._unwritten.append((agent, entry))
+            self._unwritten.append(_statement(agent, entry))
         self.flush()
         return events
 
@@ -115,8 +69,8 @@ class Journal:
             return
         try:
             with self._errors(), self._db:
-                for agent, entry in self._unwritten:
-                    self._write(agent, entry)
+                for statement in self._unwritten:
+                    self._db.execute(*statement)
         except JournalError as error:
             self.fault = error
         else:
@@ -145,17 +99,11 @@ class Journal:
         """That turn, if we stopped it so lately that its prompt may be in the composer yet."""
         if last is None or time.time() > last.time + _LATELY:
             return []
-        return [turn for turn in self._restored("id = ?", last.turn) if turn.stopping]
+        return self._restored("id = ? AND json_extract(state, '$.stopping') NOTNULL", last.turn)
 
     def _restored(self, where: str, *parameters: object) -> list[Turn]:
-        names = ("id", "origin", "phase", "key", "prompt")
-        query = f"SELECT {', '.join(names)}, state FROM turns WHERE {where}"
-        turns = []
-        for *values, state in self._all(query, *parameters):
-            turn = decode(Turn, dict(zip(names, values, strict=True)) | json.loads(state))
-            turn.began = monotonic(turn.began)
-            turns.append(turn)
-        return turns
+        query = f"SELECT id, origin, phase, key, prompt, state FROM turns WHERE {where}"
+        return [restored(*row) for row in self._all(query, *parameters)]
 
     def owner(self, turn_id: str) -> str | None:
         """The id of the turn's agent; None if there is no such turn."""
@@ -234,30 +182,6 @@ class Journal:
             self._db.execute("DELETE FROM events WHERE turn = ?", (turn_id,))
             self._db.execute("DELETE FROM turns WHERE id = ?", (turn_id,))
 
-    def _write(self, agent: AgentRecord, entry: Event | Turn | None) -> None:
-        if entry is None:
-            self._db.execute("REPLACE INTO agents VALUES (?, ?)", (agent.id, dumps(agent)))
-        elif isinstance(entry, Event):
-            row = (entry.seq, entry.time, entry.type, entry.turn, dumps(entry))
-            self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", row)
-        else:
-            state = {name: getattr(entry, name) for name in _STATE}
-            now = time.time()
-            self._db.execute(
-                """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)
-                ON CONFLICT (id) DO UPDATE SET key = excluded.key, origin = excluded.origin,
-                    phase = excluded.phase, finished = excluded.finished, state = excluded.state,
-                    prompt = excluded.prompt""",
-                (
-                    *(entry.id, agent.id, agent.name, agent.provider),
-                    *(entry.key, entry.origin, entry.phase),
-                    *(now, now if entry.phase is Phase.DONE else None),
-                    dumps(state | {"began": wall_clock(entry.began)}),
-                    # An agent's record of a prompt can hold half a surrogate pair.
-                    entry.prompt and entry.prompt.encode(errors="replace").decode(),
-                ),
-            )
-
     def _migrate(self) -> None:
         found = self._one("PRAGMA user_version")
         if found > FORMAT:
@@ -269,7 +193,7 @@ class Journal:
         for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
             self._db.execute(f"PRAGMA {pragma}")
         for version in range(found + 1, FORMAT + 1):
-            script = _MIGRATIONS[version]
+            script = MIGRATIONS[version]
             self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT")
 
     def _all(self, query: str, *parameters: object) -> list[Any]:
@@ -286,3 +210,25 @@ class Journal:
             yield
         except sqlite3.Error as error:
             raise JournalError(f"cannot use the journal {self.path}: {error}") from error
+
+
+def _statement(agent: AgentRecord, entry: Event | Turn | None) -> _Statement:
+    """Made at once, since a turn may move on before it can be written."""
+    if entry is None:
+        return "REPLACE INTO agents VALUES (?, ?)", (agent.id, dumps(agent))
+    if isinstance(entry, Event):
+        row = (entry.seq, entry.time, entry.type, entry.turn, dumps(entry))
+        return "INSERT INTO events VALUES (?, ?, ?, ?, ?)", row
+    now = time.time()
+    return (
+        """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)
+        ON CONFLICT (id) DO UPDATE SET key = excluded.key, origin = excluded.origin,
+            phase = excluded.phase, finished = excluded.finished, prompt = excluded.prompt,
+            state = iif(excluded.finished, state, excluded.state)""",
+        (
+            *(entry.id, agent.id, agent.name, agent.provider, entry.key, entry.origin, entry.phase),
+            *(now, now if entry.phase is Phase.DONE else None, state_of(entry)),
+            # An agent's record of a prompt can hold half a surrogate pair.
+            entry.prompt and entry.prompt.encode(errors="replace").decode(),
+        ),
+    )

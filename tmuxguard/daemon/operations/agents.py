@@ -3,18 +3,17 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.errors import RefusedError, unsettling
+from tmuxguard.core.pane_state import STARTUP
 from tmuxguard.core.reports import AgentInfo
-from tmuxguard.core.testimony import STARTUP
-from tmuxguard.core.values import Dialog, Status
-from tmuxguard.daemon.agents import answering, preview, recorder, starting, stopping
-from tmuxguard.daemon.agents.caller import Place
-from tmuxguard.daemon.agents.supervisor import Supervisor
+from tmuxguard.core.values import Dialog
+from tmuxguard.daemon.agents import answering, preview, recorder, starting
+from tmuxguard.daemon.agents.place import Place
 from tmuxguard.daemon.operations import branches
 from tmuxguard.daemon.operations.call import Call, before_acting
-from tmuxguard.daemon.operations.turns import stop_turn
 from tmuxguard.operations import declared as ops
 from tmuxguard.providers import get_provider
 from tmuxguard.tmux.link import tmux_version
@@ -23,7 +22,7 @@ from tmuxguard.tmux.link import tmux_version
 @ops.Agents.handler
 async def agents(call: Call, _: ops.Agents) -> list[AgentInfo]:
     await call.fleet.refresh(call.server)
-    return [worker.info for worker in call.fleet.workers]
+    return [agent.info for agent in call.fleet.agents]
 
 
 @ops.Watch.handler
@@ -32,14 +31,14 @@ async def watch(call: Call, _: ops.Watch) -> AsyncGenerator[list[AgentInfo]]:
     sent = None
     while True:
         changed = call.context.pulse.next()
-        if (listing := [worker.info for worker in call.fleet.workers]) != sent:
+        if (listing := [agent.info for agent in call.fleet.agents]) != sent:
             yield (sent := listing)
         await changed.wait()
 
 
 @ops.Branches.handler
 def follow_branches(call: Call, _: ops.Branches) -> AsyncGenerator[dict[str, str]]:
-    return branches.follow(call.context)
+    return branches.follow(call.fleet)
 
 
 @ops.Agent.handler
@@ -54,41 +53,40 @@ async def start(call: Call, asked: ops.Start) -> AgentInfo:
     if name is not None:
         starting.check_name(name)
         await call.context.pulse.until(lambda: name not in starter.names)
-        alike = [worker] if (worker := call.fleet.live_named(name)) else []
-        if alike and not (reuse and alike[0].record.provider == provider):
+        named = call.fleet.agents.named(name)
+        mine = [agent for agent in call.fleet.panes if agent is named and agent.live]
+        if named and not named.record.exited and not (reuse and mine and named.provider is kind):
             raise RefusedError(
-                f"a {alike[0].record.provider} agent is already named {name}; choose another"
-                " name, stop it, or pass --reuse with its provider"
+                f"a {named.record.provider} agent is already named {name}; choose another name,"
+                " stop it, or pass --reuse with its provider"
             )
     else:
         await call.context.pulse.until(lambda: not (reuse and starter.names))
-        mine = (w for w in call.fleet.own.agents.values() if w.live and reuse)
-        alike = [w for w in mine if (w.provider, w.record.cwd) == (kind, where.cwd)]
-    if alike and isinstance(agent := alike[0], Supervisor):
-        if agent.machine.turn:
+        mine = [agent for agent in call.fleet.own.agents.values() if agent.live and reuse]
+        mine = [agent for agent in mine if (agent.provider, agent.record.cwd) == (kind, where.cwd)]
+    if mine:
+        agent = mine[0]
+        if agent.machine.turns.foreground:
             return agent.info
     else:
         with before_acting():
             tmux_version()
             call.journal.check()
-        name = name or call.context.unique_name(provider, starter.names)
+        name = name or call.fleet.agents.unique_name(provider, starter.names)
         agent = await starter.launch(kind, name, asked.args, where)
     with unsettling(f"{agent.record.name} has been launched: see `tmuxguard ls`"):
         await starting.until_ready(agent, trust=asked.trust, timeout=asked.timeout)
-    if asked.args and not alike:
+    if asked.args and not mine:
         agent.prompted_by = time.monotonic() + STARTUP
     return agent.info
 
 
 @ops.Stop.handler
 async def stop(call: Call, asked: ops.Stop) -> None:
-    worker = await call.find(asked.agent)
-    if isinstance(worker, Supervisor):
-        await asyncio.shield(stopping.stop(worker, force=asked.force))
-    elif not asked.force:
-        raise RefusedError(f"{asked.agent} is in a turn; pass --force to stop it anyway")
-    else:
-        await stop_turn(call, worker, worker.open_turns[0], Status.CANCELLED)
+    agent = await call.find(asked.agent)
+    if agent.info.foreground_turn.busy and not asked.force:
+        raise RefusedError(f"{agent.record.name} is in a turn; pass --force to stop it anyway")
+    await call.context.see_through(agent.stop())
 
 
 @ops.Answer.handler
@@ -119,8 +117,10 @@ async def frame(call: Call, asked: ops.Frame) -> Json:
 
 @ops.Recording.handler
 async def recording(call: Call, asked: ops.Recording) -> AsyncGenerator[Json]:
-    with recorder.Recorder(await call.retained(asked.agent), asked.recording) as tap:
-        async for entry in tap.entries():
+    async with aclosing(
+        recorder.record(await call.retained(asked.agent), asked.recording)
+    ) as taken:
+        async for entry in taken:
             yield entry
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
 
-from tmuxguard.daemon.context import Context
+from tmuxguard.daemon.agents.fleet import Fleet
 
 # Agents switch branches in their turns, which are announced. A person's switch is not.
 _AT_LEAST_EVERY = 15.0
@@ -13,11 +13,11 @@ _AT_MOST_EVERY = 1.0
 _LONGEST_LINE = 4096
 
 
-async def follow(context: Context) -> AsyncGenerator[dict[str, str]]:
+async def follow(fleet: Fleet) -> AsyncGenerator[dict[str, str]]:
     sent = None
     while True:
-        changed = context.pulse.next()
-        folders = {worker.record.cwd for worker in context.workers.values()}
+        changed = fleet.context.pulse.next()
+        folders = {agent.record.cwd for agent in fleet.agents}
         if (found := await asyncio.to_thread(_branches, folders)) != sent:
             yield (sent := found)
         await asyncio.sleep(_AT_MOST_EVERY)

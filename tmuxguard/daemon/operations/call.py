@@ -7,9 +7,9 @@ from typing import Any
 
 from tmuxguard.core.errors import NotFoundError, UnavailableError
 from tmuxguard.core.turn import Turn
+from tmuxguard.daemon.agents.agent import AnyAgent
 from tmuxguard.daemon.agents.fleet import Fleet
-from tmuxguard.daemon.agents.supervisor import Supervisor
-from tmuxguard.daemon.context import Worker
+from tmuxguard.daemon.agents.pane_agent import PaneAgent
 from tmuxguard.settings import Settings, read_settings
 
 TURN_ID = re.compile(r"t-[0-9a-f]{12}")
@@ -41,11 +41,11 @@ class Call:
             raise self.mistake
         return self._settings
 
-    async def find(self, agent: str) -> Worker:
+    async def find(self, agent: str) -> AnyAgent:
         with before_acting():
             return await self.fleet.find(agent, self.server)
 
-    async def retained(self, agent: str) -> Supervisor:
+    async def retained(self, agent: str) -> PaneAgent:
         with before_acting():
             return await self.fleet.retained(agent, self.server)
 
@@ -57,13 +57,13 @@ class Call:
                 raise
             return {"agent": agent}
 
-    def owner(self, turn: str) -> Worker | None:
+    def owner(self, turn: str) -> AnyAgent | None:
         if (agent_id := self.journal.owner(turn)) is None:
             self.journal.check()
             raise NotFoundError(f"the journal holds no turn {turn}")
-        return self.context.workers.get(agent_id)
+        return self.fleet.agents.by_id.get(agent_id)
 
-    def open(self, turn_id: str) -> tuple[Worker, Turn] | None:
-        worker = self.owner(turn_id)
-        turns = [turn for turn in worker.open_turns if turn.id == turn_id] if worker else []
-        return (worker, turns[0]) if worker and turns else None
+    def open(self, turn_id: str) -> tuple[AnyAgent, Turn] | None:
+        agent = self.owner(turn_id)
+        turn = agent and agent.machine.turns.find(turn_id)
+        return (agent, turn) if agent and turn else None

@@ -5,7 +5,6 @@ from collections.abc import AsyncGenerator
 
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.reports import TurnInfo
-from tmuxguard.daemon.agents.supervisor import Supervisor
 from tmuxguard.daemon.operations.call import Call
 from tmuxguard.operations import declared as ops
 from tmuxguard.operations.base import Encoded
@@ -22,10 +21,8 @@ async def forget(call: Call, asked: ops.Forget) -> None:
     if call.open(asked.turn):
         raise RefusedError(f"{asked.turn} is still open; cancel it first")
     call.journal.forget(asked.turn)
-    for agent in call.fleet.workers:
-        if isinstance(agent, Supervisor) and agent.last and agent.last.turn == asked.turn:
-            agent.last = None
-            agent.mark_seen()
+    for agent in call.fleet.agents:
+        agent.forget(asked.turn)
 
 
 @ops.Events.handler

@@ -36,8 +36,8 @@ _BEGAN = time.time()
 
 @ops.Status.handler
 async def _status(call: Call, _: ops.Status) -> DaemonInfo:
-    home, workers = str(call.context.instance.home), len(call.fleet.workers)
-    return DaemonInfo(os.getpid(), VERSION, _BEGAN, home, workers, call.journal.seq)
+    home, listed = str(call.context.instance.home), len(list(call.fleet.agents))
+    return DaemonInfo(os.getpid(), VERSION, _BEGAN, home, listed, call.journal.seq)
 
 
 HANDLERS = frozendict(
@@ -128,7 +128,7 @@ class Service:
         version, place, installed = request["installation"]
         ours, our_place, we_were_installed = self._installation
         replaced = installed > we_were_installed and (version != ours or place == our_place)
-        return bool(replaced) and not self._fleet.context.runs  # a run would end with us
+        return bool(replaced) and not self._fleet.has_runs  # a run would end with us
 
 
 def _asked(request: Json) -> Declared[object]:

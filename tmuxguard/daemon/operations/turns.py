@@ -4,7 +4,6 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from typing import Any
 
 from tmuxguard.core.errors import NotFoundError, WaitTimeoutError
@@ -12,16 +11,15 @@ from tmuxguard.core.events import Blocked, Completion, TurnQueued
 from tmuxguard.core.messages import Send
 from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
 from tmuxguard.core.text import refusal
-from tmuxguard.core.turn import Bounds, Turn
+from tmuxguard.core.turn import Bounds
 from tmuxguard.core.values import Origin, Phase, Status
 from tmuxguard.daemon.agents import explain, starting
-from tmuxguard.daemon.agents.caller import Place
-from tmuxguard.daemon.agents.discovery import new_agent_id
+from tmuxguard.daemon.agents.agent import AnyAgent
 from tmuxguard.daemon.agents.headless import Run
-from tmuxguard.daemon.agents.supervisor import Supervisor
-from tmuxguard.daemon.context import Worker
-from tmuxguard.daemon.journal.store import AgentRecord
-from tmuxguard.daemon.operations.call import TURN_ID, Call, NotBegunError, before_acting
+from tmuxguard.daemon.agents.place import Place
+from tmuxguard.daemon.agents.roster import new_agent_id
+from tmuxguard.daemon.journal.rows import AgentRecord
+from tmuxguard.daemon.operations.call import TURN_ID, Call, before_acting
 from tmuxguard.operations import declared as ops
 from tmuxguard.providers import get_provider
 
@@ -37,15 +35,12 @@ async def send(call: Call, asked: ops.Send) -> TurnQueued:
         raise
     if earlier := _repeated(call, asked, agent=found.record.name):
         return earlier
-    if not found.live or found.machine.closing:
+    if not found.live or found.machine.gate.closed:
         raise refusal(f"{found.record.name} has exited")
     (found.provider.as_command if command else found.provider.defuse)(prompt)  # may refuse
-    with before_acting():
-        call.journal.check()
     bounds = call.settings.bounds(asked.ceiling, asked.stall_after)
-    queued = Turn(asked.turn, prompt=prompt, command=command, key=key, bounds=bounds)
-    found.tell(Send(queued))
-    return _accepted(call, found, queued)
+    with before_acting():
+        return found.queue(Send(asked.turn, prompt, command, key, bounds))
 
 
 @ops.Run.handler
@@ -61,17 +56,13 @@ async def run(call: Call, asked: ops.Run) -> TurnQueued:
     record = AgentRecord(new_agent_id(), f"run-{turn[2:8]}", provider, where.cwd, started=True)
     launch = kind.headless(asked.args, resume, where.env, where.cwd)
     orders = where.orders(kind, launch, record.id, pane=False)
-    with before_acting():
-        call.journal.check()
     stall_after = asked.stall_after or call.settings.stall_after
     bounds = Bounds(stall_after, ceiling=asked.ceiling or call.settings.ceiling)
-    queued = Turn(turn, prompt=asked.text, key=asked.idempotency_key, bounds=bounds)
-    run = call.context.workers[record.id] = Run(
-        call.context, record, kind, queued, orders, asked.retries, resume
-    )
-    call.context.runs.add(task := call.context.spawn(run.run()))
-    task.add_done_callback(call.context.runs.discard)
-    return _accepted(call, run, queued)
+    with before_acting():
+        call.journal.record(record, None)
+        run = Run(call.context, record, kind, orders, retries=asked.retries, resume=resume)
+        call.fleet.add_run(run)
+        return run.queue(Send(turn, asked.text, key=asked.idempotency_key, bounds=bounds))
 
 
 @ops.Turn.handler
@@ -80,8 +71,7 @@ async def one_turn(call: Call, asked: ops.Turn) -> TurnInfo:
     where: dict[str, Any] = {"id": asked.turn}
     if not TURN_ID.fullmatch(asked.turn):
         where = await call.turns_of(asked.turn)
-        agent = call.context.workers.get(where.get("agent_id", ""))
-        if isinstance(agent, Supervisor):
+        if agent := call.fleet.agents.by_id.get(where.get("agent_id", "")):
             await starting.until_first_turn(agent)
     found = call.journal.turns(1, **where, origin=Origin.SENT) or call.journal.turns(1, **where)
     if not found:
@@ -101,8 +91,8 @@ async def wait(call: Call, asked: ops.Wait) -> AsyncGenerator[AgentInfo | Comple
             yield event
             return
         call.journal.check()
-        if (worker := owners[first]) and worker.info != sent:
-            yield (sent := worker.info)
+        if (agent := owners[first]) and agent.info != sent:
+            yield (sent := agent.info)
         try:
             async with asyncio.timeout_at(deadline):
                 await changed.wait()
@@ -113,39 +103,35 @@ async def wait(call: Call, asked: ops.Wait) -> AsyncGenerator[AgentInfo | Comple
 @ops.Explain.handler
 async def explain_subject(call: Call, asked: ops.Explain) -> Explanation:
     if not TURN_ID.fullmatch(asked.subject):
-        return explain.explain(await call.find(asked.subject))
+        return (await call.find(asked.subject)).explain()
     if opened := call.open(asked.subject):
-        return explain.explain(*opened)
+        agent, turn = opened
+        return agent.explain(turn)
     return explain.explain_finished(_completion(call, asked.subject))
 
 
 @ops.Interrupt.handler
 async def interrupt(call: Call, asked: ops.Interrupt) -> Completion | None:
-    worker = await call.find(asked.agent)
-    running = [turn for turn in worker.open_turns if turn.phase is not Phase.QUEUED]
-    return await stop_turn(call, worker, running[0], Status.INTERRUPTED) if running else None
+    agent = await call.find(asked.agent)
+    turn = next((turn for turn in agent.machine.turns.open if turn.phase is not Phase.QUEUED), None)
+    if turn is None:
+        return None
+    await agent.end_turn(turn, Status.INTERRUPTED)
+    return _completion(call, turn.id)
 
 
 @ops.Cancel.handler
 async def cancel(call: Call, asked: ops.Cancel) -> Completion:
     if opened := call.open(asked.turn):
-        await stop_turn(call, *opened, Status.CANCELLED)
+        agent, turn = opened
+        await agent.end_turn(turn, Status.CANCELLED)
     return _completion(call, asked.turn)
 
 
 @ops.Withdraw.handler
 async def withdraw(call: Call, asked: ops.Withdraw) -> bool:
-    opened = call.open(asked.turn)
-    return opened is not None and _withdraw(*opened)
-
-
-async def stop_turn(call: Call, worker: Worker, turn: Turn, status: Status) -> Completion | None:
-    worker.stop_turn(turn.id, status)
-    await call.context.pulse.until(lambda: turn not in worker.open_turns)
-    _mark_collected(worker, turn.id)
-    with suppress(NotFoundError):
-        return _completion(call, turn.id)
-    return None
+    agent = call.owner(asked.turn)
+    return agent is not None and agent.withdraw(asked.turn)
 
 
 def _repeated(call: Call, asked: ops.Send | ops.Run, **same: str) -> TurnQueued | None:
@@ -163,29 +149,15 @@ def _repeated(call: Call, asked: ops.Send | ops.Run, **same: str) -> TurnQueued 
     return event if isinstance(event, TurnQueued) else None
 
 
-def _accepted(call: Call, worker: Worker, turn: Turn) -> TurnQueued:
-    if fault := call.journal.fault:
-        raise NotBegunError(f"{fault}; nothing was sent") if _withdraw(worker, turn) else fault
-    event = call.journal.event(turn.id, TurnQueued.type)
-    assert isinstance(event, TurnQueued)
-    return event
-
-
-def _withdraw(worker: Worker, turn: Turn) -> bool:
-    if turn.phase is Phase.QUEUED and not turn.shared:
-        turn.key = None
-        worker.stop_turn(turn.id, Status.CANCELLED)
-    return turn.key is None and turn.phase in (Phase.QUEUED, Phase.DONE)
-
-
 def _first_news(
-    call: Call, owners: dict[str, Worker | None], *, dialogs: bool
+    call: Call, owners: dict[str, AnyAgent | None], *, dialogs: bool
 ) -> Completion | Blocked | None:
     if done := [event for turn in owners if (event := call.journal.completion(turn))]:
         first = min(done, key=lambda event: event.seq)
-        _mark_collected(owners[first.turn or ""], first.turn)
+        if agent := owners[first.turn or ""]:
+            agent.collected(first.turn)
         return first
-    agents = [agent for agent in owners.values() if isinstance(agent, Supervisor) and dialogs]
+    agents = filter(None, owners.values()) if dialogs else ()
     return next((agent.blocked for agent in agents if agent.info.dialog), None)
 
 
@@ -194,11 +166,3 @@ def _completion(call: Call, turn: str) -> Completion:
     if not (completion := call.journal.completion(turn)):
         raise NotFoundError(f"the journal holds no end of {turn}")
     return completion
-
-
-def _mark_collected(agent: Worker | None, turn: str | None) -> None:
-    """A result that a caller has is seen, but a failure waits for a person."""
-    if not isinstance(agent, Supervisor) or not agent.last:
-        return
-    if agent.last.turn == turn and agent.last.status is not Status.FAILED:
-        agent.mark_seen()

@@ -1,4 +1,4 @@
-"""Who is asking: their tmux server and their settings, and how to launch an agent as them."""
+"""Launching an agent as the caller would: in their folder, with their environment."""
 
 import os
 import shutil
@@ -9,17 +9,10 @@ from tmuxguard.core.errors import RefusedError
 from tmuxguard.process.keeper import MARK
 from tmuxguard.process.launch import Orders
 from tmuxguard.providers.base import Launch, Provider
-from tmuxguard.settings import Settings
 
 # These describe the caller's terminal. An agent's `tmux` commands must not reach our own server
 # either: they could break the layout that makes control mode safe there.
 _TERMINAL = ("TMUX", "TMUX_PANE", "COLUMNS", "LINES", "OLDPWD")
-
-
-@dataclass(frozen=True)
-class Caller:
-    server: str
-    settings: Settings
 
 
 @dataclass(frozen=True)
