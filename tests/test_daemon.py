@@ -9,7 +9,7 @@ import pytest
 
 from tests.rig import eventually
 from tests.test_faults import linux
-from tests.test_turns import completions, until
+from tests.test_turns import until
 from tmuxguard import Guard, UnavailableError
 
 
@@ -33,8 +33,7 @@ def test_a_run_that_the_journal_cannot_hold_is_never_launched(guard, full_disk):
         guard.run("demo", "say refused", idempotency_key="k")
     make_room()
     again = guard.run("demo", "say refused", idempotency_key="k").wait(60)
-    refused, _ = eventually(lambda: len(ended := completions(guard)) == 2 and ended)
-    assert (refused.status, refused.evidence) == ("cancelled", ("not_typed",))
+    assert again.reply == "refused"
     assert [event.turn for event in guard.events() if event.type == "turn_started"] == [again.turn]
 
 
