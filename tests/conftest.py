@@ -69,6 +69,7 @@ class Command:
     def __init__(self, guard):
         self.argv = [str(Path(sys.executable).with_name("tmuxguard")), "-S", guard.channel.server]
         self.env = {**os.environ, "TMUXGUARD_HOME": str(guard.channel.instance.home)}
+        self.spawned = []
 
     def __call__(self, *args, stdin=b"", **env):
         done = subprocess.run(
@@ -78,9 +79,14 @@ class Command:
 
     def spawn(self, *args):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*self.argv, *args], env=self.env, **pipes)
+        self.spawned.append(subprocess.Popen([*self.argv, *args], env=self.env, **pipes))
+        return self.spawned[-1]
 
 
 @pytest.fixture
 def cli(guard):
-    return Command(guard)
+    yield (command := Command(guard))
+    # One that a failed test left would start another daemon, and its warnings fail a later test.
+    for process in command.spawned:
+        with process:
+            process.kill()
