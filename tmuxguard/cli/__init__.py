@@ -15,36 +15,37 @@ from tmuxguard.cli.common import LOCAL, Options, example
 from tmuxguard.core.errors import GuardError, RefusedError
 from tmuxguard.core.text import printable
 from tmuxguard.version import VERSION
+lazy from tmuxguard.cli.completion import offer_names
 
 # Each verb's module is imported only when it is used: start-up is most of a short command's time.
-VERBS = {
-    "start": "agents",
-    "ls": "ls",
-    "send": "turns",
-    "wait": "turns",
-    "run": "turns",
-    "answer": "agents",
-    "interrupt": "agents",
-    "cancel": "turns",
-    "stop": "agents",
-    "peek": "agents",
-    "attach": "attach",
-    "events": "journal",
-    "log": "journal",
-    "explain": "explain",
-    "doctor": "doctor",
-    "dash": "dash",
-    "statusline": "statusline",
-    "notify": "notify",
-    "demo": "demo",
-    "record": "recording",
-    "replay": "recording",
-    "serve": "serve",
-    "mcp": "mcp",
-    "daemon": "daemon",
-    "completion": "completion",
-    "relay": "relay",
-}
+VERBS = frozendict(
+    start="agents",
+    ls="ls",
+    send="turns",
+    wait="turns",
+    run="turns",
+    answer="agents",
+    interrupt="agents",
+    cancel="turns",
+    stop="agents",
+    peek="agents",
+    attach="attach",
+    events="journal",
+    log="journal",
+    explain="explain",
+    doctor="doctor",
+    dash="dash",
+    statusline="statusline",
+    notify="notify",
+    demo="demo",
+    record="recording",
+    replay="recording",
+    serve="serve",
+    mcp="mcp",
+    daemon="daemon",
+    completion="completion",
+    relay="relay",
+)
 SEVERAL_HOSTS = ("ls", "dash")
 # These look at this machine's own files, installation or screen.
 THIS_MACHINE_ONLY = ("doctor", "demo", "record", "replay", "notify", "completion", "relay")
@@ -89,8 +90,6 @@ class Verbs(click.Group):
         if cmd_name in SEVERAL_HOSTS and _MORE_HOSTS not in verb.params:
             verb.params.append(_MORE_HOSTS)
         if ctx.resilient_parsing:
-            from tmuxguard.cli.completion import offer_names
-
             offer_names(verb)
         return verb
 

@@ -1,7 +1,7 @@
 """What the verbs share: options, input and output."""
 
 import sys
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import click
 
@@ -9,11 +9,9 @@ from tmuxguard.core.codec import dumps
 from tmuxguard.core.errors import RefusedError
 from tmuxguard.core.text import MAX_PROMPT_BYTES, parse_duration, printable
 
-if TYPE_CHECKING:  # `ls --json` needs neither, and their dataclasses are slow to make
-    from tmuxguard.client.blocking import Guard
-    from tmuxguard.client.guard import AsyncGuard
-
-    G = TypeVar("G", Guard, AsyncGuard)
+# `ls --json` needs neither, and their dataclasses are slow to make.
+lazy from tmuxguard.client.blocking import Guard
+lazy from tmuxguard.client.guard import AsyncGuard
 
 LOCAL = "local"
 """This machine's name among hosts."""
@@ -30,7 +28,7 @@ class Options(NamedTuple):
             raise RefusedError("only `ls` and `dash` take several hosts")
         return self.hosts[0] if self.hosts else LOCAL
 
-    def connect(self, kind: type[G], host: str) -> G:
+    def connect[G: (Guard, AsyncGuard)](self, kind: type[G], host: str) -> G:
         return kind(
             self.socket_path,
             socket_name=self.socket_name,
@@ -45,16 +43,12 @@ def global_options() -> Options:
 
 
 def guard() -> Guard:
-    from tmuxguard.client.blocking import Guard
-
     options = global_options()
     return options.connect(Guard, options.only_host())
 
 
 def async_guards() -> list[AsyncGuard]:
     """One for each machine that was named, or one for this machine, whose `host` is None."""
-    from tmuxguard.client.guard import AsyncGuard
-
     options = global_options()
     return [options.connect(AsyncGuard, host) for host in dict.fromkeys(options.hosts or [LOCAL])]
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+lazy import asyncio
+lazy import logging
 
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from tmuxguard.cli.common import Options, emit, example
 from tmuxguard.client.guard import AsyncGuard
+lazy from tmuxguard.providers import all_providers
 
 # A daemon or a host that does not answer must not freeze the shell.
 _PATIENCE = 3.0
@@ -41,7 +44,9 @@ class _Offering(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        with suppress(Exception):  # whatever is printed lands in the line that is being typed
+        # Whatever is printed lands in the line that is being typed: an error, or a logged warning.
+        logging.getLogger().addHandler(logging.NullHandler())
+        with suppress(Exception):
             offers = sorted(self._offers(ctx).items())
             return [
                 CompletionItem(k, help=v or None) for k, v in offers if k.startswith(incomplete)
@@ -50,8 +55,6 @@ class _Offering(click.types.StringParamType):
 
 
 def _agents(ctx: click.Context) -> dict[str, str]:
-    import asyncio
-
     options = Options(**ctx.find_root().params)
     listing = options.connect(AsyncGuard, options.only_host()).agents(start_daemon=False)
     agents = asyncio.run(asyncio.wait_for(listing, _PATIENCE))
@@ -61,12 +64,7 @@ def _agents(ctx: click.Context) -> dict[str, str]:
 
 
 def _providers(_: click.Context) -> dict[str, str]:
-    import logging
-
-    from tmuxguard.providers import all_providers
-
-    logging.getLogger().addHandler(logging.NullHandler())  # a broken plug-in is logged
     return dict.fromkeys(all_providers(), "")
 
 
-_OFFERS = {"agent": _agents, "subject": _agents, "subjects": _agents, "provider": _providers}
+_OFFERS = frozendict(agent=_agents, subject=_agents, subjects=_agents, provider=_providers)

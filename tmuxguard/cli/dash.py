@@ -7,6 +7,7 @@ import click
 
 from tmuxguard.cli.common import async_guards, example
 from tmuxguard.core.errors import RefusedError
+lazy from tmuxguard.dashboard.running import show
 
 
 @click.command(epilog=example("dash", "dash --host local --host build"))
@@ -17,8 +18,6 @@ def dash() -> None:
     """
     if not on_terminal():
         raise RefusedError("dash needs a terminal; `tmuxguard ls` prints the list")
-    from tmuxguard.dashboard.running import show
-
     raise SystemExit(show(async_guards()))
 
 

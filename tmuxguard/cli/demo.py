@@ -13,6 +13,8 @@ from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.client.scratch import scratch_guard
 from tmuxguard.core.errors import BlockedError
 from tmuxguard.core.events import Blocked, Completion, Event, StateChanged
+lazy from tmuxguard.cli.stand_ins import play
+lazy from tmuxguard.dashboard.running import show
 
 
 @click.command(epilog=example("demo"))
@@ -39,9 +41,6 @@ def _stage(signals: _Signals) -> Iterator[Guard]:
 
 
 def _show_team(guard: Guard) -> int:
-    from tmuxguard.cli.stand_ins import play
-    from tmuxguard.dashboard.running import show
-
     team = AsyncGuard(guard.channel.server, home=guard.channel.instance.home)
     status = show([team], beside=lambda: play(team))
     if not status:

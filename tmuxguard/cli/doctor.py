@@ -1,9 +1,12 @@
 """`doctor`."""
 
+lazy import asyncio
+
 import click
 
 from tmuxguard.cli.common import async_guards, emit, emit_json, example, json_option
 from tmuxguard.client.describing import one_line
+lazy from tmuxguard.cli.checks import Level, run_checks
 
 _LINE = 400
 
@@ -15,10 +18,6 @@ def doctor(as_json: bool) -> None:
 
     The exit status is 1 if there is a fault. A warning is no fault.
     """
-    import asyncio
-
-    from tmuxguard.cli.checks import Level, run_checks
-
     checks = asyncio.run(run_checks(async_guards()[0]))
     if as_json:
         emit_json(checks)

@@ -12,7 +12,7 @@ from tmuxguard.core.errors import RefusedError, UnavailableError
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Around the import of a front."""
+    """Around the first use of a front, which is imported lazily."""
     try:
         yield
     except ImportError as error:

@@ -6,6 +6,7 @@ import click
 
 from tmuxguard.cli.common import example
 from tmuxguard.cli.extras import needing, only_guard
+lazy from tmuxguard.mcp.server import build_server, serve
 
 
 @click.command(epilog=example("mcp", "-L work mcp --allow-answer"))
@@ -19,8 +20,8 @@ def mcp(allow_answer: bool, allow_args: bool) -> None:
     The agent runs this command. For Claude Code: `claude mcp add tmuxguard -- tmuxguard mcp`.
     """
     with needing("mcp"):
-        from tmuxguard.mcp.server import build_server, serve
+        server = build_server(only_guard(), allow_answer=allow_answer, allow_args=allow_args)
 
     # The SDK reads standard input in a thread, which would outlast a KeyboardInterrupt.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    serve(build_server(only_guard(), allow_answer=allow_answer, allow_args=allow_args))
+    serve(server)

@@ -4,22 +4,28 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+lazy import threading
+
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 from tmuxguard.cli.common import note
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.text import format_duration
 from tmuxguard.core.values import Hold
 
-_HELD = {
-    Hold.DRAFT: "someone has a draft in the composer",
-    Hold.PERSON: "someone is at the keyboard",
-    Hold.COPY_MODE: "the pane is in copy mode",
-    Hold.INPUT_OFF: "the pane's input is off",
-    Hold.SUSPENDED: "the agent is suspended",
-    Hold.UNKNOWN_SCREEN: "the screen shows no composer",
-    Hold.SAME_CONVERSATION: "another agent is in a turn of the same conversation",
-    Hold.JOURNAL: "the disk cannot be written",
-}
+_HELD = frozendict(
+    {
+        Hold.DRAFT: "someone has a draft in the composer",
+        Hold.PERSON: "someone is at the keyboard",
+        Hold.COPY_MODE: "the pane is in copy mode",
+        Hold.INPUT_OFF: "the pane's input is off",
+        Hold.SUSPENDED: "the agent is suspended",
+        Hold.UNKNOWN_SCREEN: "the screen shows no composer",
+        Hold.SAME_CONVERSATION: "another agent is in a turn of the same conversation",
+        Hold.JOURNAL: "the disk cannot be written",
+    }
+)
 # A turn that ends sooner shows nothing, and does not pay for importing rich.
 _SHOW_AFTER = 0.3
 
@@ -43,8 +49,6 @@ def progress() -> Iterator[Callable[[AgentInfo], None]]:
 
 @contextmanager
 def _status_line() -> Iterator[Callable[[AgentInfo], None]]:
-    import threading
-
     began, done, latest = time.monotonic(), threading.Event(), ["waiting"]
 
     def update(agent: AgentInfo) -> None:
@@ -54,9 +58,6 @@ def _status_line() -> Iterator[Callable[[AgentInfo], None]]:
     def show() -> None:
         if done.wait(_SHOW_AFTER):
             return
-        from rich.console import Console
-        from rich.text import Text
-
         with Console(stderr=True).status("") as status:
             while not done.is_set():
                 status.update(Text(f"{latest[0]} · {format_duration(time.monotonic() - began)}"))

@@ -10,6 +10,12 @@ from tmuxguard.client.describing import one_line
 from tmuxguard.core.codec import fields_of
 from tmuxguard.core.errors import GuardError, RefusedError
 from tmuxguard.core.events import Blocked, Completion, Event, StateChanged, TurnQueued
+lazy from tmuxguard.providers import get_provider
+lazy from tmuxguard.replay.cast import is_cast
+lazy from tmuxguard.replay.files import read_text
+lazy from tmuxguard.replay.player import Replay
+lazy from tmuxguard.replay.screens import judge, load_screen, pick_provider
+lazy from tmuxguard.replay.taping import Taping
 
 _SCREEN_SUFFIXES = (".ansi", ".txt")
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -24,8 +30,6 @@ def record(agent: str, file: Path) -> None:
     FILE is an asciicast, for `replay` or `asciinema play`. If it ends in .ansi or .txt, it is one
     screen, with a .json beside it. It holds the screen's text: read it before you share it.
     """
-    from tmuxguard.replay.taping import Taping
-
     taping = Taping(guard(), agent)
     if file.suffix.lower() in _SCREEN_SUFFIXES:
         sidecar = taping.screen(file)
@@ -62,10 +66,6 @@ def replay(files: tuple[str, ...], provider: str | None, as_json: bool) -> None:
     A screen is the output of `tmux capture-pane -p`, best with -e. A file that cannot be judged is
     reported, the others are still judged, and the exit status is 2.
     """
-    from tmuxguard.providers import get_provider
-    from tmuxguard.replay.cast import is_cast
-    from tmuxguard.replay.files import read_text
-
     if provider:
         get_provider(provider)
     refused = False
@@ -84,8 +84,6 @@ def replay(files: tuple[str, ...], provider: str | None, as_json: bool) -> None:
 
 
 def _replay_screen(file: str, text: str, name: str | None, *, as_json: bool) -> None:
-    from tmuxguard.replay.screens import judge, load_screen, pick_provider
-
     saved = load_screen(file, text=text)
     provider = pick_provider(saved, name)
     found = judge(provider, saved)
@@ -100,8 +98,6 @@ def _replay_screen(file: str, text: str, name: str | None, *, as_json: bool) -> 
 def _replay_recording(
     file: str, text: str, provider: str | None, *, as_json: bool, label: bool
 ) -> None:
-    from tmuxguard.replay.player import Replay
-
     recording, count = Replay(file, provider, text=text), 0
     for event in recording:
         count += 1

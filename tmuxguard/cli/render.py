@@ -4,28 +4,28 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 from tmuxguard.cli.common import global_options
 from tmuxguard.client.describing import one_line
 from tmuxguard.core.values import Dialog
 
-_COLOURS = {
-    "idle": "green",
-    "completed": "green",
-    "busy": "cyan",
-    "running": "cyan",
-    "blocked": "bold yellow",
-    "failed": "red",
-    "timed_out": "red",
-    "exited": "dim",
-}
+_COLOURS = frozendict(
+    idle="green",
+    completed="green",
+    busy="cyan",
+    running="cyan",
+    blocked="bold yellow",
+    failed="red",
+    timed_out="red",
+    exited="dim",
+)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """The last column gives way when the terminal is narrow. A pipe gets whole rows."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     console = Console(width=None if sys.stdout.isatty() else 1000)
     table = Table(box=None, pad_edge=False, header_style="dim", expand=sys.stdout.isatty())
     for column in columns:

@@ -12,7 +12,7 @@ from tmuxguard.tmux.syntax import literal
 
 _NAMES_EACH = 2
 _LONGEST_NAME = 20
-_STYLES = {"blocked": "fg=black,bg=yellow,bold", "finished": "bold"}
+_STYLES = frozendict(blocked="fg=black,bg=yellow,bold", finished="bold")
 _ALARM = "fg=white,bg=red,bold"
 
 

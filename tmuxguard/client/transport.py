@@ -10,15 +10,12 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol
+lazy import asyncio
+lazy import subprocess
 
 from tmuxguard.core.errors import UnavailableError
 from tmuxguard.instance import Instance
-
-if TYPE_CHECKING:
-    import asyncio
-
-T = TypeVar("T")
 
 # The daemon outlives whoever starts it and serves others, so it gets none of their secrets.
 _DAEMON_VARIABLES = (
@@ -42,7 +39,7 @@ class Connection(Protocol):
 class Transport(Protocol):
     async def connect(self, path: str) -> Connection: ...
 
-    async def offload(self, work: Callable[[], T]) -> T:
+    async def offload[T](self, work: Callable[[], T]) -> T:
         """Run something that blocks."""
 
     async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
@@ -55,7 +52,7 @@ class Blocking:
     async def connect(self, path: str) -> Connection:
         return _BlockingConnection(path)
 
-    async def offload(self, work: Callable[[], T]) -> T:
+    async def offload[T](self, work: Callable[[], T]) -> T:
         return work()
 
     async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
@@ -101,18 +98,12 @@ class _BlockingConnection:
 
 class Awaiting:
     async def connect(self, path: str) -> Connection:
-        import asyncio
-
         return _AwaitingConnection(*await asyncio.open_unix_connection(path, limit=MAX_LINE_BYTES))
 
-    async def offload(self, work: Callable[[], T]) -> T:
-        import asyncio
-
+    async def offload[T](self, work: Callable[[], T]) -> T:
         return await asyncio.to_thread(work)
 
     async def ready(self, sock: socket.socket, timeout: float, *, writing: bool = False) -> bool:
-        import asyncio
-
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
         (loop.add_writer if writing else loop.add_reader)(sock, ready.set)
         try:
@@ -125,8 +116,6 @@ class Awaiting:
         return ready.is_set()
 
     async def sleep(self, seconds: float) -> None:
-        import asyncio
-
         await asyncio.sleep(seconds)
 
 
@@ -139,8 +128,6 @@ class _AwaitingConnection:
         await self._writer.drain()
 
     async def receive(self, timeout: float | None) -> bytes:
-        import asyncio
-
         async with asyncio.timeout(timeout):
             return await self._reader.readline()
 
@@ -155,8 +142,6 @@ def setting_variables() -> dict[str, str]:
 
 def start_daemon(instance: Instance) -> None:
     """Return when a daemon answers, whether or not it is the one that this call started."""
-    import subprocess
-
     env = {k: v for k, v in os.environ.items() if k in _DAEMON_VARIABLES or k.startswith("XDG_")}
     env |= setting_variables() | ({"TMUXGUARD_HOME": str(instance.home)} if instance.chosen else {})
     complaint = subprocess.run(

@@ -1,6 +1,7 @@
 """The dashboard's one screen, and what its keys do."""
 
 from collections.abc import Awaitable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -19,38 +20,42 @@ from tmuxguard.dashboard.preview import Preview
 from tmuxguard.dashboard.table import AgentTable
 from tmuxguard.dashboard.viewer import Viewer
 
-_ACTIONS = {
-    "s": "act('send')",
-    "a": "act('answer')",
-    "i": "act('interrupt')",
-    "enter": "enter",
-    "x": "act('stop')",
-    "e": "act('explain')",
-    "m": "act('mark_seen')",
-    "n": "start",
-    "slash": "filter",
-    "escape": "clear_filter",
-    "up,k": "move(-1)",
-    "down,j": "move(1)",
-    "pageup": "page(-1)",
-    "pagedown": "page(1)",
-    "home,g": "end(-1)",
-    "end,G": "end(1)",
-    "q": "leave",
-    "ctrl+c": "quit",
-}
-_FOOTER = {
-    "s": "send",
-    "a": "answer",
-    "i": "interrupt",
-    "↵": "jump",
-    "n": "start",
-    "x": "stop",
-    "/": "filter",
-    "e": "explain",
-    "q": "quit",
-}
-_FILTER_FOOTER = {"enter": "keep", "esc": "clear", "↑↓": "move"}
+_ACTIONS = frozendict(
+    {
+        "s": "act('send')",
+        "a": "act('answer')",
+        "i": "act('interrupt')",
+        "enter": "enter",
+        "x": "act('stop')",
+        "e": "act('explain')",
+        "m": "act('mark_seen')",
+        "n": "start",
+        "slash": "filter",
+        "escape": "clear_filter",
+        "up,k": "move(-1)",
+        "down,j": "move(1)",
+        "pageup": "page(-1)",
+        "pagedown": "page(1)",
+        "home,g": "end(-1)",
+        "end,G": "end(1)",
+        "q": "leave",
+        "ctrl+c": "quit",
+    }
+)
+_FOOTER = frozendict(
+    {
+        "s": "send",
+        "a": "answer",
+        "i": "interrupt",
+        "↵": "jump",
+        "n": "start",
+        "x": "stop",
+        "/": "filter",
+        "e": "explain",
+        "q": "quit",
+    }
+)
+_FILTER_FOOTER = frozendict({"enter": "keep", "esc": "clear", "↑↓": "move"})
 
 
 class Dashboard(App[None]):
@@ -90,6 +95,7 @@ class Dashboard(App[None]):
 
     def on_mount(self) -> None:
         for host in self._hosts:
+            host.guard.channel.warn = partial(self.notify, severity="warning", timeout=60)
             self.run_worker(host.follow())
         self._show()
 

@@ -12,12 +12,14 @@ from tmuxguard.dashboard.history import SPANS, span_for
 from tmuxguard.dashboard.hosts import Row
 from tmuxguard.dashboard.wording import line, outcome, status_style
 
-_STRIP = {
-    None: (" ", ""),
-    State.IDLE: ("▁", "dim"),
-    State.BUSY: ("▄", "cyan"),
-    State.BLOCKED: ("▇", "yellow"),
-}
+_STRIP = frozendict(
+    {
+        None: (" ", ""),
+        State.IDLE: ("▁", "dim"),
+        State.BUSY: ("▄", "cyan"),
+        State.BLOCKED: ("▇", "yellow"),
+    }
+)
 # From this width on there is room for wider gaps, and for both the prompt and the reply.
 _WIDE = 120
 _MARGIN = 3

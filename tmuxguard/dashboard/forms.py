@@ -18,6 +18,7 @@ from tmuxguard.core.reports import Explanation
 from tmuxguard.core.values import Dialog
 from tmuxguard.dashboard.hosts import Host, Row
 from tmuxguard.dashboard.wording import ALARM, key_hints, line, plain
+lazy from tmuxguard.providers import all_providers  # slow, and only this box needs them
 
 
 class Form(ModalScreen[None]):
@@ -181,8 +182,6 @@ class Start(Form):
     ]
 
     def __init__(self, hosts: Sequence[Host], like: Row | None) -> None:
-        from tmuxguard.providers import all_providers  # slow, and only this box needs them
-
         super().__init__("Start an agent", {"enter": "start", "tab": "next field"})
         self._hosts = {host.name: host for host in hosts}
         self._inputs = {

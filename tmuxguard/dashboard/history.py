@@ -4,7 +4,7 @@ from collections import deque
 
 from tmuxguard.core.values import State
 
-SPANS = {"1m": 60, "5m": 300, "15m": 900, "1h": 3600}
+SPANS = frozendict({"1m": 60, "5m": 300, "15m": 900, "1h": 3600})
 """How far back a strip may reach."""
 _KEPT = 2000
 # A cell shows the last of these that it saw, so that a short turn or dialog is never lost.

@@ -5,7 +5,7 @@ every colour repeats what a word or a shape already says.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
@@ -15,16 +15,16 @@ from tmuxguard.core.text import printable, without_invisibles
 from tmuxguard.core.values import DialogKind, State
 from tmuxguard.dashboard.hosts import Host, Row
 
-_STYLES = {
-    "blocked": "bold black on bright_yellow",
-    "stalled": "bold magenta",
-    "finished": "bold green",
-    "busy": "cyan",
-    "idle": "",
-    "starting": "dim",
-    "unknown": "magenta",
-    "exited": "dim",
-}
+_STYLES = frozendict(
+    blocked="bold black on bright_yellow",
+    stalled="bold magenta",
+    finished="bold green",
+    busy="cyan",
+    idle="",
+    starting="dim",
+    unknown="magenta",
+    exited="dim",
+)
 ALARM = "bold red"
 NO_AGENTS = """No agents yet.
 
@@ -102,6 +102,6 @@ def outages(hosts: Sequence[Host]) -> Text:
     )
 
 
-def key_hints(keys: dict[str, str], gap: int = 2) -> Text:
+def key_hints(keys: Mapping[str, str], gap: int = 2) -> Text:
     hints = (Text.assemble((key, "bold cyan"), f" {does}") for key, does in keys.items())
     return Text(" " * gap).join(hints)

@@ -1,13 +1,17 @@
-"""The pytest plugin. Every pytest run loads it, so the fixtures import what they need."""
+"""The pytest plugin. Every pytest run loads it, so it imports nothing until a fixture is used."""
 
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from tmuxguard.client.blocking import Agent, Guard
+# Whole modules: pytest looks at each name in a plugin, which would resolve a `lazy from`.
+lazy import tmuxguard.client.scratch
+lazy import tmuxguard.settings
+
+# It evaluates the fixtures' annotations too, but not what an alias stands for.
+type Guard = tmuxguard.Guard
+type Agent = tmuxguard.Agent
 
 
 @pytest.fixture
@@ -17,13 +21,10 @@ def tmuxguard_instance() -> Iterator[Guard]:
     The environment points there too, so `Guard()`, `tmuxguard` and `tmux` in the code under test
     reach none of your real agents.
     """
-    from tmuxguard.client.scratch import scratch_guard
-    from tmuxguard.settings import PREFIX, Settings
-
     with pytest.MonkeyPatch.context() as patch:
-        for setting in fields(Settings):
-            patch.delenv(PREFIX + setting.name.upper(), raising=False)
-        with scratch_guard() as guard:
+        for setting in fields(tmuxguard.settings.Settings):
+            patch.delenv(tmuxguard.settings.PREFIX + setting.name.upper(), raising=False)
+        with tmuxguard.client.scratch.scratch_guard() as guard:
             patch.setenv("TMUXGUARD_HOME", str(guard.channel.instance.home))
             patch.setenv("TMUX", f"{guard.channel.server},0,0")
             patch.delenv("TMUX_PANE", raising=False)
