@@ -92,6 +92,12 @@ async def test_with_no_agents_it_says_how_to_start_one_and_starts_it(guard, tmp_
     assert [(a.name, a.cwd) for a in guard.agents()] == [("api", str(tmp_path))]
 
 
+async def test_a_wrong_setting_is_shown(guard):
+    guard.channel.instance.config.write_text("celing = 5")
+    async with dashboard() as person:
+        await person.sees("unknown setting celing")
+
+
 async def test_a_row_tells_all_about_an_agent(guard, tmp_path):
     (folder := tmp_path / "shop" / ".git").mkdir(parents=True)
     (folder / "HEAD").write_text("ref: refs/heads/fix/cart\n")

@@ -1,5 +1,6 @@
 """What follows from an operation's declaration: its checks, its exit status, its fronts."""
 
+import asyncio
 import json
 import resource
 import socket
@@ -9,10 +10,17 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
+import httpx
+import mcp
 import pytest
 
 from tests.rig import eventually
-from tmuxguard import GuardError, UnavailableError, UnsettledError
+from tmuxguard import AsyncGuard, GuardError, UnavailableError, UnsettledError
+from tmuxguard.daemon.operations.server import HANDLERS
+from tmuxguard.http import server as http_server
+from tmuxguard.mcp.server import build_server
+from tmuxguard.operations import declared as ops
+from tmuxguard.operations.forms import KINDS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 
@@ -50,6 +58,45 @@ def test_a_wrong_argument_on_the_socket_is_refused_by_name(guard, demo_agent, wr
 
 def test_an_environment_that_is_not_unicode_still_reaches_the_agent(cli):
     assert cli("run", "demo", "say hi", "--", "caf\udce9", **{"A\udce9": "b\udce9"})[1] == "hi\n"
+
+
+def test_every_declared_operation_has_a_handler():
+    assert {kind.about.name for kind in KINDS} - set(HANDLERS) == {"shutdown"}
+
+
+def test_a_declaration_alone_makes_a_route_and_a_tool(demo_agent, monkeypatch):
+    class Peek(ops.Peek, name="peek", route="GET /api/agents/{agent}/screen", tool="peek"):
+        """Its screen."""
+
+    monkeypatch.setattr("tmuxguard.http.routes.KINDS", [Peek])
+    monkeypatch.setattr("tmuxguard.mcp.server.KINDS", [Peek])
+    screen = demo_agent.peek()
+
+    async def use_both():
+        transport = httpx.ASGITransport(http_server._application(AsyncGuard()))
+        async with httpx.AsyncClient(transport=transport, base_url="http://here") as api:
+            assert (await api.get("/api/agents/demo/screen")).json() == screen
+            assert "styled" in (await api.get("/api/agents/demo/screen?styled=7")).text
+            (path,) = (await api.get("/openapi.json")).json()["paths"].values()
+            assert [p["name"] for p in path["get"]["parameters"]] == ["agent", "styled", "seen"]
+        tools = build_server(AsyncGuard(), allow_answer=False, allow_args=False)
+        async with mcp.Client(tools) as client:
+            called = await client.call_tool("peek", {"agent": "demo"})
+            assert called.structured_content == {"result": screen}
+
+    asyncio.run(use_both())
+
+
+@pytest.mark.parametrize(
+    ("args", "spared"),
+    [
+        (["ls", "--json"], {"msgspec", "tmuxguard.core.reports"}),
+        (["send", "demo", "say hi"], {"msgspec", "asyncio", "logging"}),
+    ],
+)
+def test_a_short_command_imports_nothing_slow(cli, demo_agent, args, spared):
+    status, _, imports = cli(*args, PYTHONPROFILEIMPORTTIME="1")
+    assert (status, spared & set(imports.split())) == (0, set())
 
 
 # Exit 2 promises that nothing was typed.

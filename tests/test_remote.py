@@ -238,6 +238,21 @@ def test_a_send_in_doubt_is_not_reported_as_refused(box):
         sending.result(60)
 
 
+def test_a_wait_that_loses_the_daemon_there_is_unsettled(box):
+    _, turn = blocked_turn(box)
+    awaited = box.guard.turn(turn.id)
+    box.there.stop_daemon()
+    box.there.channel.instance.journal.write_text("not a database")
+    with pytest.raises(UnsettledError, match=f"cannot use the journal.*{turn.id}"):
+        awaited.wait()
+
+
+def test_a_wrong_setting_there_is_shown_here(box):
+    box.there.channel.instance.config.write_text("celing = 5")
+    listed = cli("--host", "box", "log", "--json")
+    assert (listed.returncode, listed.stdout, "celing" in listed.stderr) == (0, "[]\n", True)
+
+
 def test_a_kept_connection_that_has_died_is_replaced_before_a_start(box):
     box.guard.agents()
     box.wire.cut()

@@ -6,6 +6,7 @@ lazy from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn
 lazy from tmuxguard.core.errors import (
     BlockedError,
     GuardError,
+    LostError,
     NotFoundError,
     RefusedError,
     StartError,
@@ -33,6 +34,7 @@ __all__ = [
     "Explanation",
     "Guard",
     "GuardError",
+    "LostError",
     "NotFoundError",
     "Origin",
     "RefusedError",

@@ -1,12 +1,12 @@
 """Requests to the daemon: starting it when none runs, and asking again when it goes away."""
 
-import fcntl
 import json
 import os
 import time
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, closing, suppress
 from typing import Any
+lazy import fcntl
 lazy import logging
 
 from tmuxguard.client.transport import Connection, Transport, setting_variables, start_daemon

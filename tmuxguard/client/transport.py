@@ -5,13 +5,13 @@ them to their end with no loop, and without importing asyncio, which takes longe
 """
 
 import os
-import select
 import socket
 import sys
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 lazy import asyncio
+lazy import select
 lazy import subprocess
 
 from tmuxguard.core.errors import UnavailableError

@@ -1,11 +1,11 @@
 """Dataclasses to JSON and back, for the socket, the journal and recordings."""
 
-import dataclasses
 import json
 from enum import Enum
 from functools import cache
 from types import UnionType
 from typing import Any, cast, get_args, get_origin, get_type_hints
+lazy import dataclasses
 
 type Json = dict[str, Any]
 

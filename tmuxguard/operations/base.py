@@ -40,11 +40,6 @@ class About(NamedTuple):
     """The arguments that have another name on the socket."""
 
 
-class Handler(NamedTuple):
-    kind: type[Declared[Any]]
-    perform: Callable[[Any, Any], Any]
-
-
 class Encoded(NamedTuple):
     """Items of a stream that are JSON already."""
 
@@ -93,6 +88,11 @@ class Declared[R]:
     def doubt(self) -> str:
         """What to tell a user when it is unknown how far it got."""
         return f"`{self.about.name}` may have taken effect: see `tmuxguard ls`"
+
+
+class Handler(NamedTuple):
+    kind: type[Declared[Any]]
+    perform: Callable[[Any, Any], Any]
 
 
 class Operation[R](Declared[R]):
