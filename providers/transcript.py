@@ -19,6 +19,12 @@ from tmuxguard.providers.records import Parser as Parser
 
 # A file's time is coarser than a record's.
 _FILE_TIME_SLACK = 1.0
+# What a `Transcript` of tmuxguard 0.1 could override, and what does that work now.
+_REPLACED = frozendict(
+    read="`recent`, `turns`, `open` and `Feed.read`",
+    files="`Feed.files`",
+    named_file="`named` and `file_of`",
+)
 
 
 class AgentProcess(Protocol):
@@ -121,6 +127,15 @@ class Transcript:
     tied_by_text = False
     """Whether two panes that get the same text at once could be taken for each other."""
     headless = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for old, new in _REPLACED.items():
+            if hasattr(cls, old):
+                raise TypeError(
+                    f"{cls.__name__}.{old} would never be called: replace it with {new}, as"
+                    ' "Upgrade from 0.1" in docs/writing-a-provider.md shows'
+                )
 
     def __init__(self, process: AgentProcess) -> None:
         self.process = process

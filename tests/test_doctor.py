@@ -101,12 +101,46 @@ def test_a_daemon_that_cannot_start_is_a_fault(guard, doctor):
     assert (code, "journal" in found["daemon"]["says"]) == (1, True)
 
 
-def test_a_broken_plug_in_is_a_fault(doctor, tmp_path):
+def site_with(tmp_path, module):
+    """A folder in which a package names that module's provider as `mine`."""
     (about := tmp_path / "site" / "mine-1.dist-info").mkdir(parents=True)
     (about / "METADATA").write_text("Name: mine\nVersion: 1\n")
-    (about / "entry_points.txt").write_text("[tmuxguard.providers]\nmine = not_there:provider\n")
-    code, found = doctor(PYTHONPATH=str(about.parent))
+    (about / "entry_points.txt").write_text(f"[tmuxguard.providers]\nmine = {module}:provider\n")
+    return about.parent
+
+
+def test_a_broken_plug_in_is_a_fault(doctor, tmp_path):
+    code, found = doctor(PYTHONPATH=str(site_with(tmp_path, "not_there")))
     assert (code, "not_there" in found["mine"]["says"]) == (1, True)
+
+
+OLD_PLUG_IN = """
+from tmuxguard.providers.demo import Demo
+from tmuxguard.providers.transcript import JsonlTranscript
+
+class Old(JsonlTranscript):
+    def {method}(self, *args): ...
+
+class Mine(Demo):
+    name, transcript = "mine", Old
+
+provider = Mine()
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "successor"),
+    [("read", "Feed.read"), ("files", "Feed.files"), ("named_file", "file_of")],
+)
+def test_a_transcript_with_a_method_that_is_no_longer_called_is_a_fault(
+    doctor, tmp_path, method, successor
+):
+    site = site_with(tmp_path, "plug_in")
+    (site / "plug_in.py").write_text(OLD_PLUG_IN.format(method=method))
+    code, found = doctor(PYTHONPATH=str(site))
+    assert (code, found["mine"]["level"]) == (1, "fault")
+    assert f"Old.{method}" in found["mine"]["says"]
+    assert successor in found["mine"]["says"]
 
 
 def test_each_live_panes_witnesses_are_checked(doctor, demo_agent, tmux):
