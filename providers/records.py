@@ -10,6 +10,11 @@ from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Usage
 from tmuxguard.core.witnesses import CommandDone, Conversation, Mark, Prompt, Spent, Steer
 
+# One record may be odd. A parser that fails on this many, and reads none between, is broken.
+_KEEPS_FAILING = 2
+# What a record of an unexpected shape raises.
+_ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+
 
 def value_at(value: Any, path: str) -> Any:
     """What lies at a dotted path of keys, or None."""
@@ -63,6 +68,9 @@ def _count(counts: Any, path: str) -> Any:
 class Parser:
     """Turns one conversation's records into marks. It may start at any prompt."""
 
+    recent_failures: Sequence[str] = ()
+    """What `marks` has lately raised, since it last read a whole record that gave marks."""
+
     def marks(self, record: Json) -> Iterable[Mark]:
         return ()
 
@@ -73,9 +81,25 @@ class Parser:
             for mark in self.marks(record):
                 if sound := _sound_part(mark):
                     marks.append(sound)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            self.recent_failures = [*self.recent_failures, cause][-_KEEPS_FAILING:]
+            if not isinstance(error, _ODD_SHAPE):
+                raise
             _warn_once(f"{type(self).__module__} cannot read a record: {type(error).__name__}")
+        else:
+            if marks:
+                self.recent_failures = ()
         return marks
+
+
+class ParserError(Exception):
+    """A parser fails on record after record."""
+
+
+def lasting_failure(failures: Sequence[str]) -> str | None:
+    """The last of a parser's failures, if they are too many to blame on an odd record."""
+    return failures[-1] if len(failures) >= _KEEPS_FAILING else None
 
 
 @lru_cache

@@ -16,6 +16,7 @@ from tmuxguard.core.codec import Json
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Prompt
 from tmuxguard.providers.jsonl import RewrittenError, Tail, backwards
 from tmuxguard.providers.records import Parser as Parser
+from tmuxguard.providers.records import ParserError, lasting_failure
 
 # A file's time is coarser than a record's.
 _FILE_TIME_SLACK = 1.0
@@ -242,16 +243,24 @@ class JsonlTranscript(Transcript):
 
     def turns(self, conversation: Conversation, since: float) -> Iterator[RecordedTurn]:
         path, reply, ended = file_in(conversation), "", None
+        failures: list[str] = []
+        understood = False
         for offset, record in backwards(path):
             moment = self.time_of(record)
             if moment is not None and moment < since:
-                return
-            for mark in self.parser().feed(record):
+                break
+            parser = self.parser()
+            marks = parser.feed(record)
+            failures += parser.recent_failures
+            for mark in marks:
+                understood = True
                 if isinstance(mark, Prompt):
                     yield RecordedTurn(offset, moment or since, mark.text, reply, ended)
                 elif isinstance(mark, End | Progress):
                     reply = reply or mark.reply or ""
                     ended = ended or (path.stat().st_mtime if isinstance(mark, End) else None)
+        if not understood and (cause := lasting_failure(failures)):
+            raise ParserError(cause)
 
     def open(self, conversation: Conversation, since: float, position: Any = None) -> Feed:
         return self.feed(self, file_in(conversation), since, position)

@@ -164,6 +164,55 @@ def test_a_file_that_cannot_be_read_hides_no_other(folder):
     assert (pane.read(folder.prompt("a", "go"))[1:], pane.fault()) == ([Prompt("go")], None)
 
 
+def trips(error):
+    def marks(self, record):
+        raise error("no such field")
+
+    return marks
+
+
+@pytest.mark.parametrize("error", [KeyError, RuntimeError])
+def test_a_parser_that_fails_on_every_record_is_a_fault_until_it_reads_one(
+    folder, monkeypatch, error
+):
+    pane = folder.tied_pane("ours", "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(DemoParser, "marks", trips(error))
+        folder.prompt("a", "go")
+        assert pane.fault() is None
+        folder.write("a", "step")
+        assert "no such field" in (pane.fault() or "")
+    folder.write("a", "end", status="completed")
+    assert (pane.read(), pane.fault()) == ([DONE], None)
+
+
+def test_a_parser_that_fails_on_every_record_is_a_fault_of_the_search(folder, monkeypatch):
+    pane, search = folder.pane("ours"), folder.prompt("a", "go")
+    folder.write("a", "step")
+    monkeypatch.setattr("tmuxguard.daemon.conversations.tie._BRIEF", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(DemoParser, "marks", trips(KeyError))
+        assert "no such field" in (pane.fault(search) or "")
+    assert (pane.read(search)[1:], pane.fault()) == ([Prompt("go"), Progress()], None)
+
+
+def test_one_odd_record_is_no_fault_however_often_it_is_searched(folder, monkeypatch):
+    monkeypatch.setattr("tmuxguard.daemon.conversations.tie._BRIEF", 0)
+    pane, search = folder.pane("ours"), Search(time.time() - 0.001, "go", None)
+    folder.write("a", "end", status="odd")
+    for _ in range(3):
+        folder.write("a", "ignored")
+        assert pane.fault(search) is None
+
+
+def test_records_that_cannot_be_parsed_hide_no_turn(folder):
+    pane, search = folder.pane("ours"), Search(time.time() - 0.001, "go", None)
+    for conversation in "aabb":
+        folder.write(conversation, "end", status="odd")
+    folder.prompt("b", "go")
+    assert (pane.read(search)[1:], pane.fault()) == ([Prompt("go")], None)
+
+
 def test_a_finished_codex_turn_with_a_subagent_is_recovered_in_one_read(tmp_path):
     (day := tmp_path / f".codex/sessions/{datetime.now():%Y/%m/%d}").mkdir(parents=True)
     ours, theirs = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "12")

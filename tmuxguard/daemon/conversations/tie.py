@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from tmuxguard.core.text import squash
 from tmuxguard.core.witnesses import CommandDone, Conversation, Mark, Prompt, Steer
+from tmuxguard.providers.records import ParserError, lasting_failure
 from tmuxguard.providers.transcript import Candidate, Feed, RecordedTurn, Search, Transcript
 
 # This much is parsed in about a millisecond.
@@ -60,6 +61,8 @@ class Tie:
 
     @property
     def fault(self) -> str | None:
+        if (feed := self.feed) and (cause := lasting_failure(feed.parser.recent_failures)):
+            return f"cannot parse its records: {cause}"
         failures = list(self._failures.values())
         return next((cause for first, last, cause in failures if last - first >= _BRIEF), None)
 
@@ -141,7 +144,7 @@ class Tie:
                 continue
             try:
                 turn = self._scan(transcript, candidate, search)
-            except OSError as error:  # it may be another's, so it must not hide ours
+            except (OSError, ParserError) as error:  # it may be another's, so it must not hide ours
                 turn, unreadable = None, error
             if turn and (search.text or known or _is_showing(candidate, turn, search.screen)):
                 found.append(_Found(candidate, turn))
