@@ -250,15 +250,14 @@ class JsonlTranscript(Transcript):
             if moment is not None and moment < since:
                 break
             parser = self.parser()
-            marks = parser.feed(record)
-            failures += parser.recent_failures
-            for mark in marks:
+            for mark in parser.feed(record):
                 understood = True
                 if isinstance(mark, Prompt):
                     yield RecordedTurn(offset, moment or since, mark.text, reply, ended)
                 elif isinstance(mark, End | Progress):
                     reply = reply or mark.reply or ""
                     ended = ended or (path.stat().st_mtime if isinstance(mark, End) else None)
+            failures += parser.recent_failures
         if not understood and (cause := lasting_failure(failures)):
             raise ParserError(cause)
 

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import refusal, without_invisibles
-from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.core.witnesses import Signal, Traits
 from tmuxguard.providers.base import Launch, Provider
-from tmuxguard.providers.claude import screen as claude_screen
+from tmuxguard.providers.claude.screen import classify
 from tmuxguard.providers.claude.session import SessionFile, read_status
 from tmuxguard.providers.claude.stream import StreamParser
 from tmuxguard.providers.claude.transcript import ClaudeTranscript
-from tmuxguard.screen import Screen
 
 # No prefix stops these: white space is skipped and invisible characters are removed.
 _COMMAND = re.compile(r"(/[^\s/]*)(?:\s|\Z)|(exit|quit|:w?q!?)\Z")
@@ -37,9 +36,7 @@ class Claude(Provider):
     signals = SessionFile
     transcript = ClaudeTranscript
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return claude_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def launch(self, args: Sequence[str]) -> Launch:
         # The shared daemon would run our agent's tools in another pane's tree, beyond `stop`.

@@ -23,13 +23,15 @@ from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import MARKS, Menu, find_menu, kind_of, read_dialog, unboxed, undivided
 from tmuxguard.screen.shapes import (
     block_text,
-    digest,
+    first_text,
     last_block,
+    one_line,
     paragraphs,
     prose,
     rules,
     typed_text,
 )
+from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
 
 _PROMPT = re.compile(r"[^\w\s›](\s|$)")
 _MODES = "!#&"
@@ -67,13 +69,13 @@ _PLAN = re.compile(r"(?i)ready to code|exit plan mode|written up a plan|would yo
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
-        return Verdict(State.STARTING, "nothing is drawn")
+        return NOTHING_DRAWN
     ruled = rules(screen)
     box = _composer(screen, ruled)
     if box is None:
         if dialog := _dialog(screen, ruled, screen.bottom):
-            return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
-        return Verdict(State.UNKNOWN, "no composer")
+            return blocked_by(dialog)
+        return NO_COMPOSER
 
     top, bottom = box
     prompt = screen.rows[top + 1]
@@ -87,19 +89,13 @@ def classify(screen: Screen) -> Verdict:
     activity = bool(head) and not closed and _is_activity(screen.rows[block], screen.styled)
     said = above[:block] if closed or activity else above
     hints, ours = _footer_hints(screen.lines[bottom + 1 : screen.bottom])
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity beside it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        background=_BACKGROUND.search(hints) is not None,
-        content=digest([line for line in said if not _PASSING_HINT.match(line)]),
-    )
+    steady = [line for line in said if not _PASSING_HINT.match(line)]
+    background = _BACKGROUND.search(hints) is not None
+    verdict = idle(draft, _FOLDED, steady, background=background)
 
     if lists_jobs(screen, prompt.text):
         dialog = Dialog(DialogKind.MENU, "The list of jobs")
-        return Verdict(State.BLOCKED, "a prompt here would start a new job", dialog=dialog)
+        return blocked_by(dialog, "a prompt here would start a new job")
     framed = block in ruled or head.startswith("╌")
     if framed and (dialog := _dialog(screen, ruled, top)) and dialog.options:
         dialog = replace(dialog, selected=None)  # keys go to the draft
@@ -218,7 +214,7 @@ def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
     beside = lines[max(menu.top - 1, 0) :] if menu and len(menu.options) > 1 else lines
     if menu and (menu.scrolled or any(_SCROLLS.fullmatch(line) for line in beside)):
         # Its options change as it scrolls, so none can be named.
-        return Dialog(DialogKind.MENU, read_dialog(lines, None, asks_at=_title(lines)).question)
+        return Dialog(DialogKind.MENU, read_dialog(lines, None, asks_at=first_text(lines)).question)
     if menu and len(menu.options) > 1 and (hinted or any(lines[: menu.top])):
         behind_draft = end < screen.bottom
         if menu.selected is not None or behind_draft:
@@ -226,9 +222,9 @@ def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
     if not hinted:
         return None
     if lines[-1].lower().lstrip().startswith("press enter to continue"):
-        notice = read_dialog(lines[:-1], None, DialogKind.MENU, asks_at=_title(lines))
+        notice = read_dialog(lines[:-1], None, DialogKind.MENU, asks_at=first_text(lines))
         return replace(notice, options=("Continue",), selected=0)
-    return read_dialog(lines, None, DialogKind.MENU, asks_at=_title(lines)) if starts else None
+    return read_dialog(lines, None, DialogKind.MENU, asks_at=first_text(lines)) if starts else None
 
 
 def _menu(lines: Sequence[str], width: int) -> tuple[Menu | None, list[bool]]:
@@ -282,10 +278,6 @@ def _question(header: Sequence[str], menu: Menu, ticked: Sequence[bool]) -> Dial
         return Dialog(DialogKind.QUESTION, options[0], prose(header), options, menu.selected)
     free_text = (len(ticked) or len(options) - options[-1].startswith("Chat about")) - 1
     chosen = [options[n] for n in range(free_text) if ticked and ticked[n]]
-    question = " ".join(" ".join(unboxed(header)).split())
+    question = one_line(unboxed(header))
     detail = f"Ticked: {', '.join(chosen)}" if chosen else ""
     return Dialog(DialogKind.QUESTION, question, detail, options, menu.selected, free_text)
-
-
-def _title(lines: Sequence[str]) -> int:
-    return (paragraphs(lines) or [0])[0]

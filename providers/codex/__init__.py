@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import refusal
 from tmuxguard.core.values import Dialog
-from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.core.witnesses import Signal, Traits
 from tmuxguard.providers.base import TAB, Launch, Provider
-from tmuxguard.providers.codex import screen as codex_screen
+from tmuxguard.providers.codex.screen import classify
 from tmuxguard.providers.codex.stream import StreamParser
 from tmuxguard.providers.codex.transcript import Rollouts
 from tmuxguard.providers.signals import ProgramStatus, Signals, read_program_status
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.screen import Screen
 
 
 class Codex(Provider):
@@ -29,9 +28,7 @@ class Codex(Provider):
     shared_processes = (r"\bcodex\S* app-server\b",)
     transcript = Rollouts
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return codex_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def launch(self, args: Sequence[str]) -> Launch:
         # The shared daemon would run our agent's tools in another pane's environment and tree.

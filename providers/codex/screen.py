@@ -22,13 +22,15 @@ from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import Menu, find_menu, kind_of, read_dialog
 from tmuxguard.screen.shapes import (
     block_text,
-    digest,
     is_rule,
     last_block,
+    last_match,
+    one_line,
     paragraphs,
     prose,
     typed_text,
 )
+from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
 
 _PROMPT = re.compile(r"[›»!](\s|$)")
 _SPARKLES = re.compile(r"[⠀-⣿]")
@@ -51,6 +53,7 @@ _SEARCH = re.compile(r"\S*search\S*:")
 _SPINNER_TITLE = re.compile(r"[⠀-⣿] ")
 
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
+_BULLET = re.compile(r"[^\w\s>↑]")
 _APPROVAL = re.compile(r"\s*+(Would you like to|Do you want to|Allow) ")
 _QUESTION = re.compile(r"\s*+Question \d++/\d++")
 _NO_NOTES = re.compile("Add notes")
@@ -59,15 +62,15 @@ _DIFF = re.compile(r"\(\+\d++ -\d++\)$")
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
-        return Verdict(State.STARTING, "nothing is drawn")
+        return NOTHING_DRAWN
     if dialog := _dialog(screen):
-        return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+        return blocked_by(dialog)
     lines = [_SPARKLES.sub(" ", line).rstrip() for line in screen.lines[: screen.bottom]]
     box = _composer(screen, lines)
     if box is None:
         if dialog := _overlay(lines):
-            return Verdict(State.BLOCKED, "an overlay in the composer's place", dialog=dialog)
-        return Verdict(State.UNKNOWN, "no composer")
+            return blocked_by(dialog, "an overlay in the composer's place")
+        return NO_COMPOSER
 
     top, bottom = box
     ruled = bottom < len(lines) and is_rule(lines[bottom], screen)
@@ -76,15 +79,8 @@ def classify(screen: Screen) -> Verdict:
     draft = _draft(screen, top, bottom)
     status = _status_row(screen, above)
     said = _said(screen, above[:status])
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity beside it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        background=any(_BACKGROUND.match(line) for line in above[-4:]),
-        content=digest(said),
-    )
+    background = any(_BACKGROUND.match(line) for line in above[-4:])
+    verdict = idle(draft, _FOLDED, said, background=background)
 
     if any(line.startswith("Browsing transcript") for line in footer):  # Enter would rewind
         dialog = Dialog(DialogKind.MENU, "Browsing transcript")
@@ -198,7 +194,7 @@ def _dialog(screen: Screen) -> Dialog | None:
     if not menu or menu.selected is None or not _takes_the_keys(screen, menu):
         return None
     # Its text is indented, and starts two blank rows under the conversation's last block.
-    block = max((y for y in range(menu.top) if re.match(r"[^\w\s>↑]", lines[y])), default=-1)
+    block = last_match(_BULLET, lines[: menu.top])
     starts = [y for y in paragraphs(lines[: menu.top], gap=2) if y > block] or [block + 1]
     # A command can hold such gaps too, and any words at all.
     asking = [y for y in starts if _APPROVAL.match(lines[y]) or _QUESTION.match(lines[y])]
@@ -220,7 +216,7 @@ def _dialog(screen: Screen) -> Dialog | None:
 
 def _question(screen: Screen, counter: str, asked: Sequence[str], menu: Menu) -> Dialog:
     dialog = read_dialog([], menu, DialogKind.QUESTION)
-    dialog = replace(dialog, question=" ".join(" ".join(asked).split()), detail=counter)
+    dialog = replace(dialog, question=one_line(asked), detail=counter)
     if menu.options[-1] == "None of the above":
         dialog = replace(dialog, text_option=len(menu.options) - 1)
     notes = [row for row in screen.rows[menu.bottom :] if row.text.startswith("  › ")]

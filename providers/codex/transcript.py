@@ -165,9 +165,8 @@ class Rollouts(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        self._sessions = (
-            config_folder(process.env, process.cwd, "CODEX_HOME", ".codex") / "sessions"
-        )
+        home = config_folder(process.env, process.cwd, "CODEX_HOME", ".codex")
+        self._sessions = home / "sessions"
         self._walked_at = 0.0
 
     def conversation_of(self, path: Path) -> str:

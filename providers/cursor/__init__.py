@@ -8,16 +8,15 @@ from pathlib import Path, PurePath
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import refusal, without_invisibles
-from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.core.witnesses import Signal, Traits
 from tmuxguard.providers.base import CTRL_C, Launch, Provider
-from tmuxguard.providers.cursor import screen as cursor_screen
+from tmuxguard.providers.cursor.screen import classify
 from tmuxguard.providers.cursor.stream import StreamParser
 from tmuxguard.providers.cursor.title import read_title
 from tmuxguard.providers.cursor.transcript import Chats
 from tmuxguard.providers.jsonl import parse_line
 from tmuxguard.providers.signals import Signals, TitleSignals
 from tmuxguard.providers.transcript import AgentProcess, config_folder
-from tmuxguard.screen import Screen
 
 _SCRIPT = r"/cursor-agent/versions/[^/]+/index\.js$"
 _NAMES = ("agent", "cursor-agent")
@@ -42,9 +41,7 @@ class Cursor(Provider):
     )
     transcript = Chats
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return cursor_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def recognise(self, argv: Sequence[str]) -> bool:
         # Its Node runs under the name that was typed, and `agent` is also another program's.

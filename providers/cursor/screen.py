@@ -21,7 +21,8 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Screen
 from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
-from tmuxguard.screen.shapes import digest, prose
+from tmuxguard.screen.shapes import prose
+from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
 
 _ARROW = re.compile(r" {1,4}→( |$)")
 _EDGE = re.compile(r" *+([▄▀]{8,}|[┌└╭╰]?─{8,}[┐┘╮╯]?)?")
@@ -41,13 +42,13 @@ _ROWS_BESIDE = 12
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
-        return Verdict(State.STARTING, "nothing is drawn")
+        return NOTHING_DRAWN
     lines = unboxed(screen.lines[: screen.bottom])
     top = next((y for y in reversed(range(len(lines))) if _ARROW.match(lines[y])), None)
     if dialog := _dialog(lines, top, screen.width):
-        return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+        return blocked_by(dialog)
     if top is None or not _EDGE.fullmatch(lines[top - 1]):
-        return Verdict(State.UNKNOWN, "no composer")
+        return NO_COMPOSER
     # A draft can hold blank lines, so the composer ends at the last edge above the footer.
     edges = [y for y in range(top + 1, len(lines)) if _EDGE.fullmatch(lines[y])]
     bottom = next((y for y in edges if lines[y]), edges[-1] if edges else len(lines))
@@ -58,15 +59,8 @@ def classify(screen: Screen) -> Verdict:
     hint, draft = _composer(screen, lines, top, bottom)
     above = lines[: top - 1]
     activity = _activity_row(above)
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity beside it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        background=_BACKGROUND.search(" ".join([*above[-2:], *footer])) is not None,
-        content=digest(above[:activity]),
-    )
+    background = _BACKGROUND.search(" ".join([*above[-2:], *footer])) is not None
+    verdict = idle(draft, _FOLDED, above[:activity], background=background)
     if not hint and activity is None:
         return replace(verdict, ending=_ending(above))
     if any("again to exit" in line for line in [*above[-3:], *footer]):

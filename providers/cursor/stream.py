@@ -33,8 +33,7 @@ class StreamParser(Parser):
                 if usage := _COUNTS.read(record.get("usage")):
                     yield Spent(usage)
                 if record.get("is_error"):
-                    yield End(
-                        Status.FAILED, error=text_at(record, "result") or record.get("subtype")
-                    )
+                    error = text_at(record, "result") or record.get("subtype")
+                    yield End(Status.FAILED, error=error)
                 else:  # `result` joins every segment, and only the last is the reply
                     yield End(Status.COMPLETED, None if self._replied else record.get("result"))

@@ -67,9 +67,8 @@ class Chats(JsonlTranscript):
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
         slug = re.sub(r"[^A-Za-z0-9]+", "-", process.cwd).strip("-")
-        self._projects = (
-            config_folder(process.env, process.cwd, "CURSOR_DATA_DIR", ".cursor") / "projects"
-        )
+        home = config_folder(process.env, process.cwd, "CURSOR_DATA_DIR", ".cursor")
+        self._projects = home / "projects"
         # How runs of punctuation come out is not known.
         self._pattern = f"*{slug.replace('-', '*-')}/agent-transcripts"
         self._before = self._sizes()

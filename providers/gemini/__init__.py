@@ -5,15 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import refusal, without_invisibles
-from tmuxguard.core.witnesses import Signal, Traits, Verdict
+from tmuxguard.core.witnesses import Signal, Traits
 from tmuxguard.providers.base import Launch, Provider
-from tmuxguard.providers.gemini import screen as gemini_screen
+from tmuxguard.providers.gemini.screen import classify
 from tmuxguard.providers.gemini.stream import StreamParser
 from tmuxguard.providers.gemini.title import Title, read_title
 from tmuxguard.providers.gemini.transcript import Sessions
 from tmuxguard.providers.signals import Signals
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.screen import Screen
 
 # A path, with its second slash, names no command.
 _COMMAND = re.compile(r"\s*+/\s*+[^\s/]*+(\s|\Z)")
@@ -32,9 +31,7 @@ class Gemini(Provider):
     )
     transcript = Sessions
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return gemini_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def defuse(self, text: str) -> str:
         # It drops spaces and zero-width spaces before a command, but not a word joiner. The

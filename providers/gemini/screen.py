@@ -22,7 +22,8 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Screen
 from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
-from tmuxguard.screen.shapes import block_text, digest
+from tmuxguard.screen.shapes import block_text, last_match
+from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
 
 _EDGE = re.compile(r" ?(▄{8,}|▀{8,}|[─━═]{8,}|[╭╰┌└]─{8,}[╮╯┐┘])")
 _PROMPT = re.compile(r" {1,2}(?P<mode>[^\w\s]|\(r:\))( |$)")
@@ -50,15 +51,15 @@ _STATUS_ROWS = 4
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
-        return Verdict(State.STARTING, "nothing is drawn")
+        return NOTHING_DRAWN
     lines = [_SCROLL_BAR.sub("", line).rstrip() for line in screen.lines[: screen.bottom]]
     box = _composer(screen, lines)
     if box is None:
         if _RESTARTING.match(lines[-1]):
             return Verdict(State.STARTING, "it restarts, under a dialog that has been answered")
         if dialog := _dialog(lines, screen.width) or _browser(lines):
-            return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
-        return Verdict(State.UNKNOWN, "no composer")
+            return blocked_by(dialog)
+        return NO_COMPOSER
 
     top, bottom = box
     draft = _draft(unboxed(lines[top + 1 : bottom]))
@@ -66,15 +67,8 @@ def classify(screen: Screen) -> Verdict:
     if (status := _status_row(lines, end, top)) is not None:
         end = _conversation_end(lines[:status])
     beside = lines[end:top]
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity above it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        background=_BACKGROUND.search(" ".join(beside)) is not None,
-        content=digest(lines[:end]),
-    )
+    background = _BACKGROUND.search(" ".join(beside)) is not None
+    verdict = idle(draft, _FOLDED, lines[:end], background=background, where="above")
     remnant = lines[status] if status is not None else None
     if activity := next(filter(_is_activity, beside), remnant):
         return replace(verdict, state=State.BUSY, why=f"activity row {activity.strip()!r}")
@@ -138,8 +132,7 @@ def _draft(rows: Sequence[str]) -> str:
 
 def _conversation_end(above: Sequence[str]) -> int:
     """One past the last block of the conversation, with its indented rows."""
-    start = next((y for y in reversed(range(len(above))) if _CONVERSATION.match(above[y])), -1)
-    end = start + 1
+    end = last_match(_CONVERSATION, above) + 1
     for y in range(end, len(above)):
         line = above[y]
         if line[:2].strip() or line.endswith("? for shortcuts") or line.startswith("  Queued ("):

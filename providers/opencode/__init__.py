@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.text import refusal
 from tmuxguard.core.values import Dialog, DialogKind
-from tmuxguard.core.witnesses import Traits, Verdict
+from tmuxguard.core.witnesses import Traits
 from tmuxguard.providers.base import DOWN, ENTER, ESCAPE, LEFT, RIGHT, Launch, Provider
-from tmuxguard.providers.opencode import screen as opencode_screen
 from tmuxguard.providers.opencode.messages import StreamParser
+from tmuxguard.providers.opencode.screen import classify
 from tmuxguard.providers.opencode.transcript import Sessions
-from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*+(/|(exit|quit|:q)\s*+\Z)")
 
@@ -28,9 +27,7 @@ class OpenCode(Provider):
     )
     transcript = Sessions
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return opencode_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def defuse(self, text: str) -> str:
         # Both additions reach the model. A space would not do in front: a long paste is trimmed.

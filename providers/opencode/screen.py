@@ -29,7 +29,8 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
-from tmuxguard.screen.shapes import digest, prose
+from tmuxguard.screen.shapes import last_match, prose
+from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
 
 _BAR = re.compile(r" *┃")
 _EDGE = re.compile(r" *╹▀*")
@@ -49,7 +50,7 @@ _FOOTER_ROWS = 6
 
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
-        return Verdict(State.STARTING, "nothing is drawn")
+        return NOTHING_DRAWN
     lines = _without_sidebar(screen)
     top, bottom, column = _last_block(lines)
     block = [line[column + 1 :] for line in lines[top:bottom]]
@@ -59,25 +60,18 @@ def classify(screen: Screen) -> Verdict:
     focused = top <= cursor < bottom
 
     if menu := _floating_menu(screen, screen.rows[top:bottom], focused=focused):
-        return Verdict(State.BLOCKED, "a menu over the conversation", dialog=menu)
+        return blocked_by(menu, "a menu over the conversation")
     # A narrow pane wraps the folder over any number of rows, but keeps them in the margin.
     wrapped = edged and not any(line[:column].strip() for line in lines[bottom:])
     if len(block) < 3 or (len(footer) > _FOOTER_ROWS and not wrapped):
-        return Verdict(State.UNKNOWN, "no composer")
+        return NO_COMPOSER
     if not edged and (dialog := _dialog(screen, top, block, alone=len(footer) < 2)):
-        return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+        return blocked_by(dialog)
     if not edged and not (block[-1] and not block[-2] and footer):
-        return Verdict(State.UNKNOWN, "no composer")
+        return NO_COMPOSER
 
     draft = _draft(block)
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity under it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        content=digest(lines[:top]),
-    )
+    verdict = idle(draft, _FOLDED, lines[:top], where="under")
     if footer and _ACTIVITY.match(footer[0]) and not re.search(r"esc\s+exit", footer[0]):
         if dialog := _inline_permission(lines[:top], footer):
             return replace(verdict, state=State.BLOCKED, why="a tool waits", dialog=dialog)
@@ -106,7 +100,7 @@ def _up_to(line: str, column: int) -> str:
 
 def _last_block(lines: Sequence[str]) -> tuple[int, int, int]:
     """The first row of the last barred block, the row after it, and the column of its bar."""
-    bottom = next((y + 1 for y in reversed(range(len(lines))) if _BAR.match(lines[y])), 0)
+    bottom = last_match(_BAR, lines) + 1
     column = lines[bottom - 1].find("┃") if lines else -1
     top = bottom
     while top and lines[top - 1][column : column + 1] == "┃":
@@ -184,11 +178,8 @@ def _question(block: Sequence[str], rows: Sequence[Row], width: int) -> Dialog:
     dialog = read_dialog(block[: menu.top if menu else None], menu, DialogKind.QUESTION)
     if not menu:
         review = any(line.strip() == "Review" for line in block)
-        return (
-            replace(dialog, question="Review", options=("Submit",), selected=0)
-            if review
-            else dialog
-        )
+        submit = replace(dialog, question="Review", options=("Submit",), selected=0)
+        return submit if review else dialog
     numbered = [rows[y] for y in range(menu.top, menu.bottom) if re.match(r"  \d+\. ", block[y])]
     lit = [n for n, row in enumerate(numbered) if _is_lit(row)]
     custom = "Type your own" in dialog.options[-1]

@@ -86,11 +86,9 @@ class _Feed(Feed):
             (created, name), data = message
             # Only the last can be running: a crash leaves one unfinished for good.
             if message in replies[-1:] and value_at(data, "time.completed") is None:
-                before, self._activity = (
-                    self._activity,
-                    self._database.activity(self._session, name),
-                )
-                if before != self._activity:
+                activity = self._database.activity(self._session, name)
+                if activity != self._activity:
+                    self._activity = activity
                     yield Progress()
                 return
             parts = self._database.parts(name)

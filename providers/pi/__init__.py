@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.text import refusal
-from tmuxguard.core.witnesses import Traits, Verdict
+from tmuxguard.core.witnesses import Traits
 from tmuxguard.providers.base import Launch, Provider
-from tmuxguard.providers.pi import screen as pi_screen
+from tmuxguard.providers.pi.screen import classify
 from tmuxguard.providers.pi.transcript import (
     SESSION_DIR,
     Sessions,
@@ -16,7 +16,6 @@ from tmuxguard.providers.pi.transcript import (
 )
 from tmuxguard.providers.signals import ProgramStatus, Signals
 from tmuxguard.providers.transcript import AgentProcess
-from tmuxguard.screen import Screen
 
 _COMMAND = re.compile(r"\s*(!|/[^\s/]*(\s|\Z))")
 
@@ -30,9 +29,7 @@ class Pi(Provider):
     not_interactive = frozenset({"-p", "--print", "--mode", "--version", "--help"})
     transcript = Sessions
     stream_parser = StreamParser
-
-    def classify(self, screen: Screen) -> Verdict:
-        return pi_screen.classify(screen)
+    classify = staticmethod(classify)
 
     def launch(self, args: Sequence[str]) -> Launch:
         return Launch(

@@ -20,7 +20,8 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import find_menu, kind_of, read_dialog
-from tmuxguard.screen.shapes import digest, paragraphs, prose, rules
+from tmuxguard.screen.shapes import first_text, one_line, paragraphs, prose, rules
+from tmuxguard.screen.verdicts import NO_COMPOSER, blocked_by, idle
 
 _BUSY_RULE = re.compile(r".{1,3} ([^\w\s↑↓] |\w+ing\b)")
 _SPINNER_ROW = re.compile(r" [^\w\s!-~•] \S.*(\.\.\.|…|\((esc|escape) to \w+\))")
@@ -37,23 +38,16 @@ def classify(screen: Screen) -> Verdict:
     if not boxes:
         return Verdict(State.UNKNOWN if screen.bottom else State.STARTING, "no composer")
     if dialog := _dialog(screen, boxes):
-        return Verdict(State.BLOCKED, "a dialog in the composer's place", dialog=dialog)
+        return blocked_by(dialog)
     top, bottom = next((box for box in reversed(boxes) if _has_caret(screen, *box)), boxes[-1])
     inside, footer = screen.lines[top + 1 : bottom], screen.lines[bottom + 1 : screen.bottom]
     if not inside or _is_another_agents(inside[0], footer):
-        return Verdict(State.UNKNOWN, "no composer")
+        return NO_COMPOSER
 
     draft = "\n".join(inside).strip()
     spinner = _spinner_above(screen, top)
     said = [row for row in screen.rows[: spinner or top] if not row.text.startswith(_PASSING_HINT)]
-    verdict = Verdict(
-        State.IDLE,
-        "a composer, and no activity beside it",
-        composer=True,
-        draft=draft,
-        folded=_FOLDED.fullmatch(draft) is not None,
-        content=digest([row.text for row in said]),
-    )
+    verdict = idle(draft, _FOLDED, [row.text for row in said])
 
     if _BUSY_RULE.match(rule := screen.lines[top]):
         return replace(verdict, state=State.BUSY, why=f"the rule says {rule.strip('─━═ ')!r}")
@@ -114,7 +108,7 @@ def _ending(above: Sequence[Row], *, styled: bool) -> End | None:
         return None
     last = paragraphs(lines)[-1]
     for y in reversed(paragraphs(lines)):
-        notice = " ".join(" ".join(lines[y:]).split())
+        notice = one_line(lines[y:])
         if styled and any(span.plain for span in rows[y].ink()):
             break
         if notice == "Operation aborted":
@@ -151,7 +145,7 @@ def _dialog(screen: Screen, boxes: Sequence[tuple[int, int]]) -> Dialog | None:
         top, bottom = boxes[-3 if hints else -2 :][0]
         title = next((line for line in screen.lines[top + 1 : bottom] if line), "")
         return Dialog(DialogKind.MENU, title.strip())
-    title_at = (paragraphs(header) or [0])[0]
+    title_at = first_text(header)
     dialog = read_dialog(header, None if scrolls else menu, DialogKind.MENU, asks_at=title_at)
     if field and (menu or scrolls or not hints):  # a picker with a search field
         return replace(dialog, question=dialog.question or "Choose from the list")

@@ -70,10 +70,8 @@ class SessionParser(Parser):
                 yield from self._assistant(message)
 
     def _assistant(self, message: Json) -> Iterator[Mark]:
-        text, status = (
-            text_of(message.get("content")),
-            _STATUSES.get(text_at(message, "stopReason")),
-        )
+        text = text_of(message.get("content"))
+        status = _STATUSES.get(text_at(message, "stopReason"))
         self._in_tools, self._end = status is None, None
         if usage := _COUNTS.read(message.get("usage")):
             self._usage += usage

@@ -59,6 +59,16 @@ def last_block(lines: Sequence[str]) -> int:
     return next((y for y in reversed(range(len(lines))) if lines[y][:1].strip()), -1)
 
 
+def last_match(pattern: re.Pattern[str], lines: Sequence[str]) -> int:
+    """The last line that starts with the pattern. -1 if none does."""
+    return next((y for y in reversed(range(len(lines))) if pattern.match(lines[y])), -1)
+
+
+def first_text(lines: Sequence[str]) -> int:
+    """The first row that is not blank. 0 if all are."""
+    return next((y for y, line in enumerate(lines) if line.strip()), 0)
+
+
 def paragraphs(lines: Sequence[str], gap: int = 1) -> list[int]:
     """The rows of text that have at least `gap` blank rows, or nothing, above them."""
     inked = [y for y, line in enumerate(lines) if line.strip()]
@@ -68,6 +78,11 @@ def paragraphs(lines: Sequence[str], gap: int = 1) -> list[int]:
 def block_text(lines: Sequence[str], margin: int = 2) -> str:
     """A bulleted block's text, as it is wrapped on the screen."""
     return prose(line[margin:] for line in lines)
+
+
+def one_line(lines: Iterable[str]) -> str:
+    """Wrapped text, with one space between its words."""
+    return " ".join(" ".join(lines).split())
 
 
 def prose(lines: Iterable[str]) -> str:
