@@ -62,14 +62,14 @@ class TitleSignals(Signals):
 _START = b"\x1b]7501;"
 _REPORT = re.compile(re.escape(_START) + rb"([^\x07\x1b]*)(?:\x07|\x1b\\)")
 _LONGEST_REPORT = 8192
-_STATES = {
-    "working": Signal(Activity.WORKING),
-    "blocked": Signal(Activity.ASKING),
-    "done": Signal(Activity.RESTING, Status.COMPLETED),
-    "error": Signal(Activity.RESTING, Status.FAILED),
-    "idle": Signal(Activity.RESTING, Status.INTERRUPTED),
-    "clear": Signal(),
-}
+_STATES = frozendict(
+    working=Signal(Activity.WORKING),
+    blocked=Signal(Activity.ASKING),
+    done=Signal(Activity.RESTING, Status.COMPLETED),
+    error=Signal(Activity.RESTING, Status.FAILED),
+    idle=Signal(Activity.RESTING, Status.INTERRUPTED),
+    clear=Signal(),
+)
 
 
 class ProgramStatus(Signals):

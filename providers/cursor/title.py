@@ -4,11 +4,13 @@ import re
 
 from tmuxguard.core.witnesses import Activity, Signal
 
-_LABELS = {
-    Activity.RESTING: "Ready",
-    Activity.WORKING: "Working|Planning|Running shell command|Queued",
-    Activity.ASKING: "Waiting for (you|confirmation)",
-}
+_LABELS = frozendict(
+    {
+        Activity.RESTING: "Ready",
+        Activity.WORKING: "Working|Planning|Running shell command|Queued",
+        Activity.ASKING: "Waiting for (you|confirmation)",
+    }
+)
 
 
 def read_title(title: str) -> Signal:

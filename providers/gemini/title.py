@@ -16,12 +16,14 @@ _ASKS_WITHIN = 1.5
 # Its title can stay at `Working` for good, over a screen that is idle, as after a resize.
 _LAPSES_AFTER = 10.0
 
-_GLYPHS = {
-    "◇": Activity.RESTING,
-    "✦": Activity.WORKING,
-    "⏲": Activity.WORKING,
-    "✋": Activity.ASKING,
-}
+_GLYPHS = frozendict(
+    {
+        "◇": Activity.RESTING,
+        "✦": Activity.WORKING,
+        "⏲": Activity.WORKING,
+        "✋": Activity.ASKING,
+    }
+)
 
 
 def read_title(title: str) -> Signal:

@@ -31,12 +31,12 @@ SESSION_DIR = "PI_CODING_AGENT_SESSION_DIR"
 _COUNTS = Counts(
     input=("input", "cacheWrite", "cacheRead"), cached=("cacheRead",), output=("output",)
 )
-_STATUSES = {
-    "stop": Status.COMPLETED,
-    "length": Status.COMPLETED,
-    "aborted": Status.INTERRUPTED,
-    "error": Status.FAILED,
-}
+_STATUSES = frozendict(
+    stop=Status.COMPLETED,
+    length=Status.COMPLETED,
+    aborted=Status.INTERRUPTED,
+    error=Status.FAILED,
+)
 
 
 class SessionParser(Parser):

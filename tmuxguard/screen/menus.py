@@ -21,19 +21,21 @@ _FREE_TEXT = re.compile(
     r"(?i)type (something|here|your own|a custom)|enter a custom|other\b|none of the above"
 )
 # The wording only names a dialog's kind. Whether there is one is a matter of shape.
-_KINDS = {
-    DialogKind.PLAN: r"(implement|approve) (this|the) plan|ready to code|written up a plan",
-    DialogKind.PERMISSION: (
-        r"do you want to (proceed|make|create|overwrite|allow|run)|allow execution"
-        r"|would you like to (run|make|grant)|run this (command|mcp tool)|permission required"
-    ),
-    DialogKind.TRUST: (
-        r"trust (this |the |project )?(folder|workspace|project|directory)"
-        r"|trust the (files|contents)|project you created or one you trust"
-    ),
-    DialogKind.LOGIN: r"\b(log ?in|sign in|api key|authenticate)\b",
-    DialogKind.UPDATE: r"update available|update now",
-}
+_KINDS = frozendict(
+    {
+        DialogKind.PLAN: r"(implement|approve) (this|the) plan|ready to code|written up a plan",
+        DialogKind.PERMISSION: (
+            r"do you want to (proceed|make|create|overwrite|allow|run)|allow execution"
+            r"|would you like to (run|make|grant)|run this (command|mcp tool)|permission required"
+        ),
+        DialogKind.TRUST: (
+            r"trust (this |the |project )?(folder|workspace|project|directory)"
+            r"|trust the (files|contents)|project you created or one you trust"
+        ),
+        DialogKind.LOGIN: r"\b(log ?in|sign in|api key|authenticate)\b",
+        DialogKind.UPDATE: r"update available|update now",
+    }
+)
 
 
 @dataclass(frozen=True)

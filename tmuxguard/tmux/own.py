@@ -13,28 +13,30 @@ lazy import libtmux
 lazy from libtmux.exc import LibTmuxException
 
 from tmuxguard.tmux.link import Link, TmuxError
-from tmuxguard.tmux.syntax import command, literal
+from tmuxguard.tmux.syntax import command, equals, literal
 
 SESSION = "tmuxguard"
 ANCHOR = "%0"
 # Large enough that dialogs show their whole command.
 COLUMNS, ROWS = 160, 48
 
-_OPTIONS = {
-    "remain-on-exit": "on",  # keeps a failed launch's last screen
-    "automatic-rename": "off",  # which costs a look at every pane's process, twice a second
-    "default-size": f"{COLUMNS}x{ROWS}",
-    "escape-time": "10",
-    "focus-events": "on",
-    "extended-keys": "on",
-    "status-left": " #W ",
-    "status-left-length": "70",
-    "status-right": " Ctrl-b d leaves the agent running ",
-    "status-interval": "0",
-    "window-status-format": "",
-    "window-status-current-format": "",
-}
-_KEYS = {"d": "detach-client", "[": "copy-mode", "C-b": "send-prefix"}
+_OPTIONS = frozendict(
+    {
+        "remain-on-exit": "on",  # keeps a failed launch's last screen
+        "automatic-rename": "off",  # which costs a look at every pane's process, twice a second
+        "default-size": f"{COLUMNS}x{ROWS}",
+        "escape-time": "10",
+        "focus-events": "on",
+        "extended-keys": "on",
+        "status-left": " #W ",
+        "status-left-length": "70",
+        "status-right": " Ctrl-b d leaves the agent running ",
+        "status-interval": "0",
+        "window-status-format": "",
+        "window-status-current-format": "",
+    }
+)
+_KEYS = frozendict({"d": "detach-client", "[": "copy-mode", "C-b": "send-prefix"})
 
 
 def _server(socket: Path) -> libtmux.Server:
@@ -71,5 +73,5 @@ async def open_window(link: Link, name: str, argv: Sequence[str]) -> tuple[str, 
 
 
 async def close_window(link: Link, pane: str, root_pid: int) -> None:
-    same = f"#{{==:#{{pane_pid}},{root_pid}}}"
+    same = equals("pane_pid", root_pid)
     await link.run(command("if", "-F", "-t", pane, same, command("kill-window", "-t", pane)))

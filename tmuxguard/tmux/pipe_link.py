@@ -33,6 +33,7 @@ class PipeLink(Link):
     def __init__(self, socket: str, folder: Path) -> None:
         super().__init__(socket)
         self._folder = folder
+        self._say_token = command("display-message", "-p", self.token)
         self._pipes: dict[str, _Pipe] = {}
         self._taken: set[Listener] = set()
         self._queries: list[_Query] = []
@@ -119,8 +120,7 @@ class PipeLink(Link):
         return self._folder / f"{key}.pipe"
 
     async def _run_together(self, batch: list[_Query]) -> None:
-        end = command("display-message", "-p", self.token)
-        lines = await self.run("\n".join(f"{query.commands}\n{end}" for query in batch))
+        lines = await self.run("\n".join(f"{query.commands}\n{self._say_token}" for query in batch))
         if lines.count(self.token) == len(batch):
             printed = iter(lines)
             for query in batch:
@@ -130,10 +130,7 @@ class PipeLink(Link):
     async def _open(self, pane: str, path: Path) -> bool:
         # tmux expands the command as a format, and then as a time.
         copy = literal(f"exec cat > {shlex.quote(str(path))}").replace("%", "%%")
-        opening = sequence(
-            command("pipe-pane", "-O", "-t", pane, copy),
-            command("display-message", "-p", self.token),
-        )
+        opening = sequence(command("pipe-pane", "-O", "-t", pane, copy), self._say_token)
         unless_in_use = command("if", "-F", "-t", pane, equals("pane_pipe", 0), opening)
         return self.token in await self.run(unless_in_use)
 
