@@ -1,1 +1,1 @@
-"""The daemon: discovery, a supervisor for each agent, headless runs, the journal, the socket."""
+"""The daemon: its agents, their conversations, the journal, and the operations that it serves."""
