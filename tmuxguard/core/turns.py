@@ -16,6 +16,8 @@ from tmuxguard.core.witnesses import Mark, Outcome
 
 # Where a witness that keeps failing may be the reason that no better outcome is known.
 _SPOILED = (Status.UNCONFIRMED, Status.UNDELIVERED, Status.TIMED_OUT, Status.EXITED)
+# A queue that moves is not searched for turns held too long: that would cost its length each step.
+_HELD_AFTER = 0.5
 
 
 @dataclass
@@ -107,7 +109,8 @@ class Turns:
     def overdue(self, clock: Clock) -> Turn | None:
         """A turn whose deadline has passed. If there is none, the clock is set for the next."""
         free_since = self._free_since
-        for turn in (*self.begun, *(self.queue if free_since < math.inf else ())):
+        held = self.queue and clock.passed(free_since + _HELD_AFTER)
+        for turn in (*self.begun, *(self.queue if held else ())):
             if clock.passed(lifecycle.deadline(turn, free_since, self.accepts_within)):
                 return turn
         return None
