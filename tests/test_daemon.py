@@ -90,7 +90,13 @@ class NoScreen(Demo):
             raise IndexError("a classifier's bug")
         return super().classify(screen)
 
-no_transcript, no_screen = NoTranscript(), NoScreen()
+class Stuck(Demo):
+    name = "stuck"
+
+    def move_keys(self, dialog, option):
+        return ["x"]
+
+no_transcript, no_screen, stuck = NoTranscript(), NoScreen(), Stuck()
 """
 
 
@@ -99,7 +105,7 @@ def broken_providers(tmp_path, monkeypatch):
     (tmp_path / "broken.py").write_text(BROKEN)
     (about := tmp_path / "broken-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: broken\nVersion: 1\n")
-    points = "no-transcript = broken:no_transcript\nno-screen = broken:no_screen\n"
+    points = "a = broken:no_transcript\nb = broken:no_screen\nc = broken:stuck\n"
     (about / "entry_points.txt").write_text(f"[tmuxguard.providers]\n{points}")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
 
@@ -124,3 +130,14 @@ def test_a_classifier_that_keeps_failing_is_named_and_nothing_is_typed(
     agent.send("say held")
     until(agent, state="unknown", waiting_on="unknown_screen")
     assert "a classifier's bug" in cli("explain", "it")[1]
+
+
+def test_an_answer_that_fails_after_a_key_does_not_say_that_nothing_was_typed(
+    broken_providers, guard, cli
+):
+    agent = guard.start("stuck", name="it")
+    agent.send("ask")
+    until(agent, state="blocked")
+    assert cli("answer", "it", "maybe")[0] == 2
+    status, _, complaint = cli("answer", "it", "no")
+    assert (status, "would not move" in complaint) == (5, True)

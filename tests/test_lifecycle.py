@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from tests.virtual import ASKING, DIALOG, RESTING, WORKING, Pane, idle
 from tmuxguard.core import lifecycle
+from tmuxguard.core.events import Completion, TurnStarted
 from tmuxguard.core.messages import Deliver, Gone, Look, NotTyped, Press, Send, Stop, Store, Tick
 from tmuxguard.core.run_machine import Exited, Launched, Reaped, RunMachine, Streamed, Written
 from tmuxguard.core.stages import Paused, Stage
@@ -238,6 +239,7 @@ def test_each_turn_ends_once_and_is_typed_at_most_once_into_an_idle_empty_pane(s
 
 
 @seeded
+@example(1, 5.0, [Launched(), ("wait", 6), ("refuse",), Reaped(wholly=True)], True)
 @given(st.integers(0, 2), ceilings, st.lists(run_steps, max_size=20), st.booleans())
 def test_a_headless_turn_ends_once_by_time_alone_or_one_cancel(retries, ceiling, script, cancel):
     with closing(Run(retries, ceiling)) as run:
@@ -245,6 +247,8 @@ def test_a_headless_turn_ends_once_by_time_alone_or_one_cancel(retries, ceiling,
         run.play([("cancel", 0), ("wait", 9)] if cancel else [("wait", LONGER_THAN_ANY_BOUND)])
         run.assert_each_turn_ended_once()
         assert len(run.delivered) <= 1 + retries
+        [ended] = run.of(Completion)
+        assert not (run.of(TurnStarted) and "not_typed" in ended.evidence)
 
 
 @seeded

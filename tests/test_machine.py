@@ -1,6 +1,8 @@
 """A pane's turn machine in virtual time, one rule at a time."""
 
 import math
+from dataclasses import replace
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -10,14 +12,14 @@ from tmuxguard.core.messages import Deliver, Failing, Gone, NotTyped, Press, Sto
 from tmuxguard.core.turn import Bounds
 from tmuxguard.core.values import Dialog, DialogKind, Hold, Origin, State, Status
 from tmuxguard.core.witnesses import CommandDone, End, Progress, Prompt, Steer, Verdict
-from tmuxguard.daemon.journal.rows import restored, state_of
+from tmuxguard.daemon.journal import rows
 
 
-def kept(turn):
-    """What the journal keeps of it, with its times put back on the virtual clock."""
-    back = restored(turn.id, turn.origin, turn.phase, turn.key, turn.prompt, state_of(turn))
-    back.began, back.progress_at = turn.began, turn.progress_at
-    return back
+def kept(turn, now):
+    """What the journal keeps of it."""
+    with patch.object(rows, "time", Mock(time=lambda: now, monotonic=lambda: now)):
+        stored = (turn.id, turn.origin, turn.phase, turn.key, turn.prompt, rows.state_of(turn))
+        return rows.restored(*stored)
 
 
 @pytest.fixture
@@ -319,7 +321,7 @@ def test_our_own_prompt_is_cleared_by_the_next_daemon_however_late_it_looks(pane
     pane.tell(Stop(turn.id, Status.CANCELLED), End(Status.INTERRUPTED), RESTING)
     pane.show(idle())
     pane.wait(0.1)
-    pane.restart(kept(turn))
+    pane.restart(kept(turn, pane.now))
     pane.now += 5
     pane.tell(Tick())
     pane.show(idle("hi"))
@@ -327,7 +329,7 @@ def test_our_own_prompt_is_cleared_by_the_next_daemon_however_late_it_looks(pane
 
 
 def test_an_early_escape_while_no_daemon_ran_is_an_interrupt(pane):
-    pane.restart(kept(pane.begin()))
+    pane.restart(kept(pane.begin(), pane.now))
     pane.tell(Prompt("hi"), RESTING)
     pane.show(idle("hi", content=1, ending=End(Status.COMPLETED, "earlier")))
     pane.wait(1.1)
@@ -360,7 +362,7 @@ def test_a_first_draft_that_vanishes_holds_the_queue_while_the_agent_warms_up():
 
 def test_a_draft_submitted_while_no_daemon_ran_gets_its_second_too(pane):
     pane.show(idle("mine"))
-    pane.restart(kept(pane.send()))
+    pane.restart(kept(pane.send(), pane.now))
     pane.show(idle())
     pane.wait(0.9)
     assert pane.of(Deliver) == []
@@ -476,3 +478,55 @@ def test_a_failing_witness_that_spoils_nothing_is_in_no_error(pane):
     pane.show(idle())
     pane.wait(1)
     assert [(ended.reply, ended.error) for ended in pane.of(Completion)] == [("done", None)]
+
+
+def test_a_persons_next_turn_is_not_interrupted_for_a_cancelled_prompt_behind_their_last(pane):
+    pane.tell(Stop(behind_a_persons_turn(pane).id, Status.CANCELLED))
+    pane.tell(End(Status.COMPLETED, "their reply"), RESTING)
+    pane.show(idle())
+    pane.wait(1)
+    pane.tell(WORKING)
+    pane.show(BUSY)
+    pane.wait(60)
+    assert pane.of(Press) == []
+
+
+def test_after_a_restart_a_bare_signal_is_not_taken_for_the_turn_that_we_were_stopping(pane):
+    turn = pane.begin()
+    pane.tell(Stop(turn.id, Status.CANCELLED))
+    pane.wait(2)
+    pressed = pane.of(Press)
+    pane.restart(kept(turn, pane.now))
+    pane.tell(WORKING)
+    pane.wait(60)
+    assert (pane.endings, pane.of(Press)) == ([("cancelled", "")], pressed)
+
+
+def test_a_persons_draft_is_not_cleared_for_a_prompt_that_their_turn_took_in(pane):
+    turn = pane.send("two\nlines")
+    pane.tell(WORKING, Prompt("theirs"), Stop(turn.id, Status.CANCELLED), Steer("two\nlines"))
+    pane.show(BUSY)
+    pane.wait(300)
+    pane.show(replace(idle("[Pasted text]"), folded=True))
+    pane.tell(End(Status.COMPLETED), RESTING)
+    pane.wait(60)
+    assert (len(pane.endings), pane.of(Press)) == (2, [])
+
+
+def test_a_menu_that_opens_long_after_a_turn_was_reported_is_left_open(pane):
+    turn = pane.send()
+    pane.tell(Prompt("hi"))
+    pane.show(NO_MATCH)
+    pane.tell(Stop(turn.id, Status.CANCELLED))
+    pane.wait(600)
+    pane.show(ASKING)
+    pane.wait(60)
+    assert (pane.endings, pane.of(Press)) == ([("cancelled", "")], [])
+
+
+def test_a_failing_transcript_does_not_make_half_a_reply_on_the_screen_the_whole(pane):
+    pane.send()
+    pane.tell(Prompt("hi"), Failing("transcript", "OSError: no"))
+    pane.show(idle(content=2, ending=End(Status.COMPLETED, "half")))
+    pane.wait(700)
+    assert pane.endings == [("unconfirmed", "")]

@@ -6,7 +6,7 @@ and ours, which waits until the transcript shows it. A function here gives None 
 
 from dataclasses import dataclass
 
-from tmuxguard.core.stages import Glimpsed, Stray
+from tmuxguard.core.stages import Glimpsed, Recalled, Stray
 from tmuxguard.core.text import squash
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.turns import Turns
@@ -30,8 +30,10 @@ class Untied:
 
 
 def owner_of_activity(turns: Turns) -> Turn | None:
-    """A spinner or a signal names no prompt, so it is never enough to interrupt a stray one."""
-    return turns.foreground
+    """A spinner or a signal names no prompt, so it is not taken for a turn that we would then
+    interrupt, if someone else's may have come between."""
+    turn = turns.foreground
+    return None if turn and isinstance(turn.stage, Recalled) and turn.announced else turn
 
 
 def owner_of_prompt(prompt: Prompt, turns: Turns) -> Turn | None:

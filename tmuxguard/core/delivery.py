@@ -103,8 +103,10 @@ class Gate:
 
     def interrupt(self, turn: Turn, pane: PaneState, traits: Traits, clock: Clock) -> list[Press]:
         """The interrupt, while the agent is still at work. Its pace holds from turn to turn."""
-        works = pane.signal.running or pane.verdict.state in (State.BUSY, State.BLOCKED)
-        if not works or said_to_be_over(turn, pane):
+        works = pane.signal.activity is Activity.WORKING or pane.verdict.state is State.BUSY
+        asks = pane.signal.running or pane.verdict.state is State.BLOCKED
+        # Long after it was reported, a dialog may be one that a person has opened.
+        if not (works or (asks and turn.open)) or said_to_be_over(turn, pane):
             return []
         paced = pane.looked_since(self._last(Press.INTERRUPT).at + INTERRUPT_EVERY, clock)
         if not paced or self.presses(Press.INTERRUPT, turn) >= traits.interrupts:

@@ -1,11 +1,12 @@
 """The lifecycle of every turn, in a pane or headless: its deadlines, and its moves as one table.
 
-    Queued ──▶ Typed ──▶ Running ──▶ Done          Glimpsed ──▶ Running    someone else's turn
-                │ ▲       ▲   │       ▲            Missing  ──▶ Running    after a restart
-                ▼ │       │   └▶ Stopping ──▶ Overrun ──▶ Done
-               Behind ────┘        ▲            ▲
-                │  └──────────▶ Recalled ──▶ Stray ──▶ Done
-                └▶ Joined ──▶ Done
+    Queued ──▶ Typed ──────▶ Running ──▶ Done       Glimpsed ──▶ Running    someone else's turn
+               │ │ ▲         ▲   │                  Missing  ──▶ Running    after a restart
+               │ ▼ │         │   ▼
+               │ Behind ─────┘  Stopping ──▶ Overrun ──▶ Done
+               │ │  └▶ Joined    ▲            ▲
+               │ └───────────────│──────▶ Stray ──▶ Done
+               └─────────▶ Recalled ──────┘
 
 A dialog wraps the stage that it finds in Paused. Only `move` changes a stage, and a cause that a
 stage's row lacks changes nothing: witnesses repeat themselves, and come late.
@@ -143,7 +144,6 @@ class _Move[S, C]:
 
 
 type _Rule = Stage | Callable[[_Move[Any, Any]], Stage]
-type _Stop = Cancel | Deadline
 type _Stopped = Recalled | Stopping
 
 
@@ -202,20 +202,16 @@ def _give_up_unseen(m: _Move[Stage, Deadline]) -> Stage:
     return Done(Outcome.of(Status.UNCONFIRMED, "screen", error))
 
 
-def _recall(m: _Move[Stage, _Stop]) -> Stage:
+def _recall(m: _Move[Stage, Cancel]) -> Stage:
     return Recalled(m.now, m.cause.status)
 
 
-def _interrupt(m: _Move[Stage, _Stop]) -> Stage:
+def _interrupt(m: _Move[Stage, Cancel | Deadline]) -> Stage:
     return Stopping(m.now, m.cause.status)
 
 
 def _interrupt_now(m: _Move[Recalled, Accepted]) -> Stage:
     return Stopping(m.stage.since, m.stage.status)
-
-
-def _recall_instead(m: _Move[Stopping, Overtaken]) -> Stage:
-    return Recalled(m.stage.since, m.stage.status)
 
 
 def _outrank_timeout(m: _Move[_Stopped, Cancel]) -> Stage:
@@ -232,9 +228,16 @@ def _end_as_stopped(m: _Move[_Stopped, Ended]) -> Stage:
     return Done(outcome)
 
 
-def _leave_joined(m: _Move[Joined, _Stop]) -> Stage:
-    """The turn that it went into is someone else's, and runs on."""
-    return Done(Outcome(_stopped(m.turn, m.cause.status), ("in_another_turn",)))
+def _take_back(m: _Move[Typed, Refused]) -> Stage:
+    """A run that cannot be launched again stays timed out: its first try did run."""
+    if m.turn.announced:
+        return Done(Outcome(_stopped(m.turn, Status.TIMED_OUT), ("ceiling",)))
+    return Queued()
+
+
+def _leave(stage: Callable[[Outcome], Stage]) -> _Rule:
+    """The agent has the prompt, but its turn is someone else's, and not ours to interrupt."""
+    return lambda m: stage(Outcome(_stopped(m.turn, m.cause.status), ("left_with_agent",)))
 
 
 def _report(stage: Callable[[Outcome], Stage], evidence: str) -> _Rule:
@@ -259,12 +262,12 @@ MOVES: frozendict[type[Stage], dict[type[Cause], _Rule]] = frozendict({
         Ended: _end, Cancel: _NEVER_TYPED, Deadline: _give_up_held,
     },
     Typed: {
-        Accepted: Running(), Refused: Queued(), Overtaken: Behind(), Pause: _pause,
+        Accepted: Running(), Refused: _take_back, Overtaken: Behind(), Pause: _pause,
         Ended: _end, Cancel: _recall, Deadline: _give_up_unseen,
     },
     Behind: {
-        Accepted: Running(), TakenIn: Joined(), WayClear: _await_again, Pause: _pause,
-        Ended: _end, Cancel: _recall, Deadline: _recall,
+        Accepted: Running(), TakenIn: Joined(), WayClear: _await_again, Refused: Queued(),
+        Pause: _pause, Ended: _end, Cancel: _leave(Stray), Deadline: _leave(Stray),
     },
     Missing: {
         Accepted: Running(), Overtaken: Behind(), Pause: _pause,
@@ -280,18 +283,19 @@ MOVES: frozendict[type[Stage], dict[type[Cause], _Rule]] = frozendict({
     },
     Joined: {
         Pause: _pause,
-        Ended: _end, Cancel: _leave_joined, Deadline: _leave_joined,
+        Ended: _end, Cancel: _leave(Done), Deadline: _leave(Done),
     },
     Paused: {
         Resume: _resume,  # and every move of the stage that it wraps
     },
     Recalled: {
-        Accepted: _interrupt_now, Refused: _NEVER_TYPED, TakenIn: _report(Done, "in_another_turn"),
+        Accepted: _interrupt_now, Refused: _NEVER_TYPED,
+        Overtaken: _report(Stray, "left_with_agent"),
         Ended: _end_as_stopped, Cancel: _outrank_timeout,
         Deadline: _report(Stray, "interrupt_unconfirmed"),
     },
     Stopping: {
-        Overtaken: _recall_instead, Retry: _start_afresh,
+        Overtaken: _report(Stray, "left_with_agent"), Retry: _start_afresh,
         Ended: _end_as_stopped, Cancel: _outrank_timeout,
         Deadline: _report(Overrun, "interrupt_unconfirmed"),
     },

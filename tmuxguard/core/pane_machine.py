@@ -229,7 +229,7 @@ class PaneMachine:
             turn.stage, turn.began, turn.progress_at = Glimpsed(), now, now
             self.turns.add(turn)
         self.pane.idle_since = None  # the idle screen from before the prompt ends nothing
-        self.gate.paused_until = LONG_AGO
+        self.gate.paused_until, self.gate.leftover = LONG_AGO, None
         return turn
 
     # The questions of every step
@@ -306,7 +306,7 @@ class PaneMachine:
         now, stopped = self.clock.now, isinstance(turn.stage, Unwanted)
         had_the_pane = turn in (self.turns.running, self.turns.waiting)
         self.turns.move(turn, cause, now)
-        if had_the_pane and isinstance(turn.stage, Done):
+        if had_the_pane and isinstance(turn.stage, Done) and not self.turns.running:
             self.reported_until = now
             self.gate.after(turn, turn.stage.outcome.end.status, now, stopped=stopped)
 

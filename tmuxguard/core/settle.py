@@ -124,29 +124,29 @@ def said_to_be_over(turn: Turn, pane: PaneState) -> bool:
 def _known(turn: Turn, pane: PaneState, traits: Traits, readable: bool) -> Known:
     heard, shown, rests = turn.heard, _shown(turn, pane), _signal_rests(turn, pane)
     told = pane.signal.outcome if rests else None
-    # The silence of a transcript that cannot be read says nothing.
-    tied, stopping = heard.tied and readable, isinstance(turn.stage, Unwanted)
+    # That a transcript has no end mark says nothing while it cannot be read.
+    unended, stopping = heard.tied and readable, isinstance(turn.stage, Unwanted)
     in_composer = turn.is_draft_of(pane.verdict)
 
     # Without `enters`, the composer can keep a prompt that was accepted.
     if in_composer and (heard.signalled or heard.seen_busy) and not told and traits.enters:
         return Known.PUT_BACK
-    missed = tied and not heard.signalled and pane.signal.activity is Activity.RESTING
+    missed = unended and not heard.signalled and pane.signal.activity is Activity.RESTING
     if missed and not stopping and (in_composer or not shown):
         return Known.MISSED
     # A stream can be open and silent under a screen that looks finished, so against a transcript
     # that says "running", a reply on the screen counts only with the signal behind it.
-    unbacked = tied and not rests and shown and shown.status is Status.COMPLETED
+    unbacked = heard.tied and not rests and shown and shown.status is Status.COMPLETED
     if shown and told in (None, shown.status) and not unbacked:
-        awaited = tied and not told and shown.status is not Status.INTERRUPTED
+        awaited = unended and not told and shown.status is not Status.INTERRUPTED
         return Known.SHOWN_FIRST if awaited else Known.SHOWN
     if told and told is not Status.COMPLETED:
         return Known.SIGNALLED
-    if stopping or (tied and rests and not told):
+    if stopping or (unended and rests and not told):
         return Known.CUT_SHORT
     if turn.command or (told and turn.prompt is None):
         return Known.COMMAND
-    return Known.NOTHING if rests or not tied else Known.STILL_OPEN
+    return Known.NOTHING if rests or not heard.tied else Known.STILL_OPEN
 
 
 def _infer(known: Known, turn: Turn, pane: PaneState) -> tuple[Outcome, float]:

@@ -63,7 +63,8 @@ class Agent[Input](ABC):
     def _step(self, message: Input | Common, now: float) -> list[Output]: ...
 
     @abstractmethod
-    def _begin(self, effect: Effect) -> None: ...
+    def _begin(self, effect: Effect, turn: Turn | None) -> None:
+        """`turn` was in the foreground when the effect was decided on."""
 
     @abstractmethod
     def _findings(self) -> Findings: ...
@@ -75,22 +76,22 @@ class Agent[Input](ABC):
         """Step the machine, journal what it yields in one transaction, and only then act on it."""
         now, state, journal = time.monotonic(), self.machine.state, self.context.journal
         entries: list[Event | Turn] = []
-        effects: list[Effect] = []
+        effects: list[tuple[Effect, Turn | None]] = []
         for message in messages:
             for output in self._step(message, now):
                 if isinstance(output, Event | Store):
                     entries.append(output.turn if isinstance(output, Store) else output)
                 else:
-                    effects.append(output)
+                    effects.append((output, self.machine.turns.foreground))
         if self.machine.state is not state:
             self._since = time.time()
         events = journal.record(self.record, *entries) if entries else []
         self._note(events)
-        for effect in effects:
+        for effect, turn in effects:
             if journal.fault:  # a restart would not know of it, and might do it again
                 self.tell(NotTyped(Hold.JOURNAL, None if isinstance(effect, Deliver) else effect))
             else:
-                self._begin(effect)
+                self._begin(effect, turn)
         self._publish()
         return events
 

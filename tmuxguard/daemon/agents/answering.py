@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from tmuxguard.core.dialogs import choose
-from tmuxguard.core.errors import RefusedError, UnsettledError
+from tmuxguard.core.errors import RefusedError, UnsettledError, unsettled
 from tmuxguard.core.messages import Answered
 from tmuxguard.core.text import clean_prompt
 from tmuxguard.core.values import Dialog
@@ -29,22 +29,33 @@ async def answer(agent: PaneAgent, reply: str, dialog_id: str | None, *, as_text
     await asyncio.sleep(agent.machine.dialogs.since + _DEAF_FOR - time.monotonic())
 
     async with agent.keyboard.lock:
-        dialog, seen = await _select(agent, dialog, option)
-        provider = agent.provider
-        if text is None:
-            pressed = await agent.keyboard.press(provider.confirm_keys(dialog), seen)
-        else:
-            if keys := provider.text_keys(dialog):
-                await agent.keyboard.press(keys, seen)
-                await asyncio.sleep(3 * KEY_GAP)
-                seen = await agent.look()
-                if not agent.machine.pane.verdict.dialog:
-                    raise RefusedError("the dialog has closed; the text was not typed")
-            pressed = await _enter_text(agent, text, dialog, seen)
-        if not pressed:
-            raise RefusedError(f"{agent.record.name}'s pane took no keys; nothing was chosen")
+        before = agent.keyboard.strokes
+        try:
+            dialog = await _choose(agent, dialog, option, text)
+        except RefusedError as error:
+            if agent.keyboard.strokes == before:
+                raise
+            raise unsettled(error, "keys had been pressed: see `tmuxguard peek`") from None
         agent.tell(Answered())
         return await _closed(agent, dialog)
+
+
+async def _choose(agent: PaneAgent, dialog: Dialog, option: int, text: str | None) -> Dialog:
+    dialog, seen = await _select(agent, dialog, option)
+    provider = agent.provider
+    if text is None:
+        pressed = await agent.keyboard.press(provider.confirm_keys(dialog), seen)
+    else:
+        if keys := provider.text_keys(dialog):
+            await agent.keyboard.press(keys, seen)
+            await asyncio.sleep(3 * KEY_GAP)
+            seen = await agent.look()
+            if not agent.machine.pane.verdict.dialog:
+                raise RefusedError("the dialog has closed; the text was not typed")
+        pressed = await _enter_text(agent, text, dialog, seen)
+    if not pressed:
+        raise RefusedError(f"{agent.record.name}'s pane took no keys; nothing was chosen")
+    return dialog
 
 
 async def _select(agent: PaneAgent, dialog: Dialog, option: int) -> tuple[Dialog, Capture]:
@@ -75,8 +86,8 @@ async def _look(agent: PaneAgent, dialog: Dialog) -> tuple[Dialog, Capture]:
 async def _enter_text(agent: PaneAgent, text: str, dialog: Dialog, seen: Capture) -> bool:
     keys = agent.provider.confirm_keys(dialog)
     if agent.provider.traits.submits_with_paste:
-        return await agent.pane.paste(text, keys, seen)
-    if not await agent.pane.paste(text, (), seen):
+        return await agent.keyboard.paste(text, keys, seen)
+    if not await agent.keyboard.paste(text, (), seen):
         return False
     await asyncio.sleep(3 * KEY_GAP)
     return await agent.keyboard.press(keys, await agent.look())

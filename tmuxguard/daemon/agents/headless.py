@@ -54,7 +54,7 @@ class Run(Agent[RunInput]):
         self.machine = RunMachine(time.monotonic(), retries)
         self._orders = orders
         self._attempt: Attempt | None = None
-        self._due: list[Turn] = []
+        self._to_launch: Turn | None = None
         self._moved = Pulse()
         self._open_reader(Process(-1, 0, record.cwd), resume)
         self.info = self._describe()
@@ -95,8 +95,9 @@ class Run(Agent[RunInput]):
     async def _attend(self, orders: Orders) -> None:
         async with asyncio.TaskGroup() as attempts:
             while self.listed:
-                if self._due:
-                    attempts.create_task(self._try(orders, self._due.pop()))
+                if turn := self._to_launch:
+                    self._to_launch = None
+                    attempts.create_task(self._try(orders, turn))
                 await self._alarm.sleep(time.monotonic() + _READ_EVERY)
                 await self._read()
 
@@ -163,8 +164,8 @@ class Run(Agent[RunInput]):
         self._moved.fire()
         return outputs
 
-    def _begin(self, effect: Effect) -> None:
-        self._due = self.machine.turns.open
+    def _begin(self, effect: Effect, turn: Turn | None) -> None:
+        self._to_launch = turn
         self._alarm.ring()
 
     def _describe(self) -> AgentInfo:

@@ -19,6 +19,8 @@ class Keyboard:
     def __init__(self, pane: Pane, process: Process, provider: Provider) -> None:
         self.lock = asyncio.Lock()
         """Held from a look until the keys that it justifies have been pressed."""
+        self.strokes = 0
+        """How many keys and pastes have reached the pane."""
         self._pane, self._process, self._provider = pane, process, provider
 
     async def carry_out(self, effect: Effect, seen: Capture) -> NotTyped | None:
@@ -35,7 +37,7 @@ class Keyboard:
                 text = (provider.as_command if turn.command else provider.defuse)(turn.prompt or "")
                 keys = [ENTER] * provider.traits.submits_with_paste
                 try:
-                    return None if await self._pane.paste(text, keys, seen) else NotTyped()
+                    return None if await self.paste(text, keys, seen) else NotTyped()
                 except OSError:  # the text goes by a file, on the journal's disk
                     return NotTyped(Hold.JOURNAL)
         return None
@@ -47,4 +49,10 @@ class Keyboard:
             guarded = self._process.has_terminal
             if not (guarded and await self._pane.press([key], seen, anywhere=anywhere or n > 0)):
                 return False
+            self.strokes += 1
         return True
+
+    async def paste(self, text: str, keys: Sequence[str], seen: Capture) -> bool:
+        pasted = await self._pane.paste(text, keys, seen)
+        self.strokes += pasted
+        return pasted

@@ -11,9 +11,10 @@ from dataclasses import replace
 from tmuxguard.core.attribution import PROMPT_LEAD
 from tmuxguard.core.errors import GuardError, UnsettledError
 from tmuxguard.core.events import AgentExited, Blocked, Completion, Event, TurnStarted
-from tmuxguard.core.messages import Closing, Effect, Gone, Look, Output, PaneInput, Tick
+from tmuxguard.core.messages import Closing, Deliver, Effect, Gone, Look, Output, PaneInput, Tick
 from tmuxguard.core.pane_machine import PaneMachine
 from tmuxguard.core.reports import AgentInfo
+from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
 from tmuxguard.daemon.agents import explain
@@ -64,7 +65,7 @@ class PaneAgent(Agent[PaneInput]):
         """By recording. Each is shown every input just after its step, and None to finish."""
         self._witnesses = Witnesses(provider, process, self.reader)
         self._observer = Observer()
-        self._effects: deque[tuple[Effect, Capture]] = deque()
+        self._effects: deque[tuple[Effect, Capture, Turn | None]] = deque()
         self._listed: Listed | None = None
         self._being_stopped = False
         self._cpu_before_turn = 0.0
@@ -195,7 +196,7 @@ class PaneAgent(Agent[PaneInput]):
         if not self.live or (self._being_stopped and survivors is None):
             return
         if not self.record.exited:
-            await self._read(Tick(), search=True)  # it may have finished its turn just before
+            await self._catch_up()  # it may have finished its turn just before
         if not self.live:
             return
         self.tell(Gone(reason))
@@ -209,44 +210,56 @@ class PaneAgent(Agent[PaneInput]):
     # The loop
 
     async def _attend(self) -> None:
-        await self._read(Tick(), search=True)
+        await self._catch_up()
         if self._observer.look_due(self.machine, now := time.monotonic()) <= now or self._effects:
             async with self.keyboard.lock:
                 if not self._effects and self.live:
                     await self.look(self._still_showing())
                 while self._effects and self.live:
-                    if refusal := await self.keyboard.carry_out(*self._effects.popleft()):
-                        self._observer.changed(time.monotonic())
-                        self.tell(refusal)
+                    await self._carry_out(*self._effects.popleft())
         if self.machine.turns.begun:
             self.reader.watch(self._witnesses.files())
         if self.live:
             await self._alarm.sleep(self._observer.next_due(self.machine, time.monotonic()))
 
+    async def _carry_out(self, effect: Effect, seen: Capture, turn: Turn | None) -> None:
+        # What has been read since may show that a key would now land in someone else's turn.
+        meant = isinstance(effect, Deliver) or turn is self.machine.turns.foreground
+        if meant and (refusal := await self.keyboard.carry_out(effect, seen)):
+            self._observer.changed(time.monotonic())
+            self.tell(refusal)
+
     async def look(self, known: Capture | None = None) -> Capture:
         self._observer.looking(time.monotonic())
         self.capture = capture = known or await self.pane.capture()
         if self.process.has_terminal:
-            look = Look(self._witnesses.see(capture.screen), capture.obstacle or self._hold())
+            verdict, obstacle = self._witnesses.see(capture.screen), capture.obstacle
         else:  # the composer may still show, above the shell that now gets the keys
             await self.check_process()
-            look = Look(Verdict(State.UNKNOWN, "the agent is suspended"), Hold.SUSPENDED)
-        # A search is slow, and the look would be stale after it. It follows, with this screen.
-        await self._read(look, search=False)
+            verdict, obstacle = Verdict(State.UNKNOWN, "the agent is suspended"), Hold.SUSPENDED
+        output_at = self._observer.output_at
+        news = await self._read(search=False)  # a search is slow, so it follows the look
+        if self._observer.output_at != output_at and not self.machine.turns.running and self.live:
+            self.tell(*news)  # the read was slow too, and the look is too old to type on
+            return await self.look()
+        if self.live:
+            self.tell(*news, Look(verdict, obstacle or self._hold()))
         if self.machine.untied:
             self._alarm.ring()
         return capture
 
-    async def _read(self, then: PaneInput, *, search: bool) -> None:
-        """Tell the machine what the agent's files and signal say, and only `then` this."""
+    async def _catch_up(self) -> None:
+        news = await self._read(search=True)
+        if self.live:
+            self.tell(*news, Tick())
+
+    async def _read(self, *, search: bool) -> list[PaneInput]:
+        """What the agent's files and its signal have newly said."""
         sought = None
         if search and (untied := self.machine.untied):
             screen = self.capture.screen.lines if self.capture else ()
             sought = Search(wall_clock(untied.since), untied.text, untied.path, screen)
-        if self.live:
-            news = await self._witnesses.read(sought, self.machine.turns.faults)
-            if self.live:
-                self.tell(*news, then)
+        return await self._witnesses.read(sought, self.machine.turns.faults)
 
     def _hold(self) -> Hold | None:
         """Why its next turn could not be told from another agent's, if it began now."""
@@ -284,9 +297,9 @@ class PaneAgent(Agent[PaneInput]):
         self._alarm.ring_by(self._observer.next_due(self.machine, now))
         return outputs
 
-    def _begin(self, effect: Effect) -> None:
+    def _begin(self, effect: Effect, turn: Turn | None) -> None:
         if self.capture:  # else a restored turn's interrupt, which is tried again
-            self._effects.append((effect, self.capture))
+            self._effects.append((effect, self.capture, turn))
             self._alarm.ring()
 
     def _note(self, events: list[Event]) -> None:

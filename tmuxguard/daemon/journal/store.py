@@ -8,7 +8,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -42,10 +42,11 @@ class Journal:
         self.fault: JournalError | None = None
         self._pulse = pulse
         self._unwritten: list[_Statement] = []
-        with self._errors():
-            self._db = sqlite3.connect(path, timeout=1)
+        with self._errors(), ExitStack() as unless_opened:
+            self._db = unless_opened.enter_context(closing(sqlite3.connect(path, timeout=1)))
             self._migrate()
             self.seq: int = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+            unless_opened.pop_all()
 
     def close(self) -> None:
         self.flush()
