@@ -312,3 +312,15 @@ def test_doctor_names_a_reader_that_keeps_failing_until_it_works_again(guard, cl
     trouble.unlink()
     assert guard.agent("mine").send("say found").wait(60).reply == "found"
     assert check()["level"] == "ok"
+
+
+def test_a_search_that_failed_is_no_fault_once_the_next_prompt_is_read(folder, monkeypatch):
+    def unreadable(_):
+        raise PermissionError("another's file")
+
+    pane = folder.pane("pane")
+    pane.read(folder.prompt("a", "one"))
+    monkeypatch.setattr(InAFolder, "candidates", unreadable)
+    eventually(lambda: pane.read(Search(time.time() - 1, None, None)) or pane.reader.fault)
+    folder.prompt("a", "two")
+    assert (pane.read(), pane.reader.fault) == ([Prompt("two")], None)

@@ -70,7 +70,7 @@ def test_a_server_that_starts_after_it_was_named_is_watched(guard, tmux):
 
 
 BROKEN = """
-from tmuxguard.providers.demo import Demo, DemoTranscript
+from tmuxguard.providers.demo import Demo, DemoParser, DemoTranscript
 
 class Transcript(DemoTranscript):
     def candidates(self):
@@ -90,8 +90,13 @@ class NoScreen(Demo):
             raise IndexError("a classifier's bug")
         return super().classify(screen)
 
+class Parser(DemoParser):
+    def marks(self, record):
+        raise RuntimeError("a parser's bug")
+
 class Stuck(Demo):
     name = "stuck"
+    stream_parser = Parser
 
     def move_keys(self, dialog, option):
         return ["x"]
@@ -141,3 +146,8 @@ def test_an_answer_that_fails_after_a_key_does_not_say_that_nothing_was_typed(
     assert cli("answer", "it", "maybe")[0] == 2
     status, _, complaint = cli("answer", "it", "no")
     assert (status, "would not move" in complaint) == (5, True)
+
+
+def test_a_run_whose_output_cannot_be_parsed_says_so(broken_providers, guard):
+    ended = guard.run("stuck", "say hello").wait(60)
+    assert (ended.status, "a parser's bug" in ended.error) == ("exited", True)

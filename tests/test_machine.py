@@ -11,7 +11,16 @@ from tmuxguard.core.events import Blocked, Completion, TurnStalled, TurnStarted
 from tmuxguard.core.messages import Deliver, Failing, Gone, NotTyped, Press, Stop, Tick
 from tmuxguard.core.turn import Bounds
 from tmuxguard.core.values import Dialog, DialogKind, Hold, Origin, State, Status
-from tmuxguard.core.witnesses import CommandDone, End, Progress, Prompt, Steer, Verdict
+from tmuxguard.core.witnesses import (
+    Activity,
+    CommandDone,
+    End,
+    Progress,
+    Prompt,
+    Signal,
+    Steer,
+    Verdict,
+)
 from tmuxguard.daemon.journal import rows
 
 
@@ -530,3 +539,11 @@ def test_a_failing_transcript_does_not_make_half_a_reply_on_the_screen_the_whole
     pane.show(idle(content=2, ending=End(Status.COMPLETED, "half")))
     pane.wait(700)
     assert pane.endings == [("unconfirmed", "")]
+
+
+def test_a_busy_screen_begins_a_turn_once_the_signal_has_fallen_silent(pane):
+    pane.tell(Signal(Activity.STARTING))
+    pane.show(BUSY)
+    pane.tell(Signal())
+    pane.wait(2)
+    assert len(pane.of(TurnStarted)) == 1

@@ -81,6 +81,9 @@ class Sessions(JsonlTranscript):
     def conversation_of(self, path: Path) -> str:
         return text_at(first_record(path), "sessionId") or path.stem
 
+    def is_a_panes(self, path: Path) -> bool:
+        return bool(first_record(path))  # until that is whole, the file has no id
+
     def file_of(self, conversation: str) -> Path | None:
         paths = self._chats().glob(f"session-*-{glob.escape(conversation[:8])}.jsonl")
         return min(paths, default=None)

@@ -18,7 +18,9 @@ class OpenCode(Provider):
     name = executable = "opencode"
     tested_version = "1.19.5"
     # It looks idle for 2 ms after an approval, and a first prompt takes up to 3.5 s to show.
-    traits = Traits(flicker=0.02, lag=0.04, warm_up=10.0, accepts_within=20.0)
+    traits = Traits(
+        flicker=0.02, lag=0.04, warm_up=10.0, accepts_within=20.0, slow_commands=("/compact",)
+    )
     interrupt_keys = (ESCAPE, ESCAPE)
     script = r"/opencode-ai/bin/\.?opencode(\.exe)?$"
     not_interactive = frozenset(

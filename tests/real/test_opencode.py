@@ -5,8 +5,6 @@ import sqlite3
 import time
 from contextlib import closing
 
-import pytest
-
 from tests.rig import eventually
 
 QUESTION = {
@@ -61,7 +59,6 @@ def test_commands_run_and_new_begins_a_new_conversation(rig):
     assert len(rig.prompts()) == 2
 
 
-@pytest.mark.xfail(strict=True, reason="a command is taken as done after a second of idle screen")
 def test_a_compaction_that_is_slow_to_begin_ends_once_and_not_early(rig):
     pane = rig.adopt("opencode")
     rig.send(pane, "<<say one>>")

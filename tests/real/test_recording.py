@@ -1,6 +1,7 @@
 """A recording of a real agent replays as it ran."""
 
 import json
+import time
 from pathlib import Path
 
 from tests.real import providers
@@ -21,6 +22,7 @@ def test_a_replay_gives_the_live_events(rig: Driver, provider: str, tmp_path: Pa
             assert rig.wait(queued)["reply"] == "queued"
             rig.tmux(agent, "send-keys", "-l", "<<say by hand>>")
             rig.until(agent, draft=True)
+            time.sleep(0.5)  # Codex takes an Enter just behind a burst of keys for a newline
             rig.tmux(agent, "send-keys", "Enter")
             rig.until(agent, last_reply="by hand", state="idle")
 

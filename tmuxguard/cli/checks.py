@@ -90,7 +90,7 @@ def _settings(instance: Instance) -> Check:
     try:
         load_settings(instance.config, os.environ)
     except GuardError as error:
-        advice = "Correct or remove it. Until then, commands that need the daemon are refused"
+        advice = "Correct or remove it. Until then, `send` and `run` are refused"
         return Check("settings", "settings", Level.FAULT, str(error), advice)
     absent = "" if instance.config.exists() else ", which does not exist and need not"
     return Check("settings", "settings", Level.OK, f"{instance.config}{absent}")

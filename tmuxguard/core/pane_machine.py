@@ -148,6 +148,8 @@ class PaneMachine:
                 self._see(message, now)
             case Signal():
                 self.pane.hear(message, now)
+                if message.activity is Activity.SILENT:  # the screen alone must tell from now on
+                    self.clock.look(now)
                 # A question alone starts nothing: it may be about trusting the folder.
                 if message.activity is Activity.WORKING or (message.running and turns.foreground):
                     self._run(attribution.owner_of_activity(turns)).heard.signalled = True

@@ -100,7 +100,8 @@ def settle_unstarted(
     called_off = (unsent or isinstance(turn.stage, Stray)) and pane.holds(turn)
     if called_off and pane.rested(traits.enter_after, clock, after=pane.draft_since):
         return Outcome.of(Status.INTERRUPTED, "screen")
-    taken = turn.command and not pane.verdict.draft
+    quick = turn.command and not (turn.prompt or "").strip().startswith(traits.slow_commands)
+    taken = quick and not pane.verdict.draft
     if taken and pane.rested(UNMARKED_GAP, clock, after=turn.progress_at):
         return Outcome.of(Status.COMPLETED, "screen")
     shown = _shown(turn, pane)

@@ -140,6 +140,8 @@ class Traits:
     """How much longer than the others its first prompt may take to show as a turn."""
     accepts_within: float = 10.0
     """How long a typed prompt may go without any sign of a turn."""
+    slow_commands: tuple[str, ...] = ()
+    """Those that may be slow to show on the screen, and whose end the transcript tells."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One launch of a headless agent: its keeper, its three pipes and its exit."""
 
 import asyncio
+import logging
 import os
 import signal
 import time
@@ -16,7 +17,7 @@ from tmuxguard.process.keeper import MARK
 from tmuxguard.process.launch import KeeperLine, Orders, launch
 from tmuxguard.process.tree import Tree
 from tmuxguard.providers.jsonl import MAX_LINE_BYTES, Lines
-from tmuxguard.providers.transcript import Parser
+from tmuxguard.providers.records import Parser, lasting_failure
 
 _CHUNK = 1 << 16
 # Each line that is no JSON costs an exception, so a flood of them is taken in sips.
@@ -116,6 +117,11 @@ class Attempt:
         outcome = Outcome.of(Status.FAILED if reported else Status.EXITED, "process", error)
         return Exited(outcome, cleanly=status == 0)
 
+    @property
+    def fault(self) -> str | None:
+        """The cause, while the parser of its output keeps failing."""
+        return lasting_failure(self._parser.recent_failures)
+
     async def end(self, *, gently: bool) -> list[int]:
         """See the tree gone, by the ladder or at once. Returns the survivors."""
         self.keeper.turn_ended() if gently else self.keeper.end_at_once()
@@ -158,9 +164,14 @@ class Attempt:
 
     def _take_output(self, data: bytes) -> None:
         self.output_at = time.monotonic()
-        self._hear(
-            [mark for record in self._lines.feed(data) for mark in self._parser.feed(record)]
-        )
+        marks: list[Mark] = []
+        for record in self._lines.feed(data):
+            try:
+                marks += self._parser.feed(record)
+            except Exception:  # a plug-in's code; see `fault`
+                if not self.fault:
+                    logging.getLogger(__name__).exception("cannot parse a run's output")
+        self._hear(marks)
 
     def _take_errors(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-_KEPT_STDERR:]

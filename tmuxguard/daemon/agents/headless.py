@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from itertools import starmap
 
 from tmuxguard.core.errors import GuardError
 from tmuxguard.core.events import AgentExited
@@ -136,9 +137,8 @@ class Run(Agent[RunInput]):
         exited = attempt and attempt.exit  # first, so that all that it wrote is read before it
         marks = await self.reader.read(None) if turn and turn.conversation else []
         if attempt is self._attempt:  # else they are of a try that has been given up
-            self.tell(
-                Failing("transcript", self.reader.fault), *map(Written, marks), exited or Tick()
-            )
+            faults = {"transcript": self.reader.fault, "stream": attempt.fault if attempt else None}
+            self.tell(*starmap(Failing, faults.items()), *map(Written, marks), exited or Tick())
 
     def _hear(self, marks: list[Mark]) -> None:
         turn = self.machine.turns.foreground

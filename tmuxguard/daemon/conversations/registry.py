@@ -46,7 +46,7 @@ class Registry:
 
 
 class _OpenTurn(NamedTuple):
-    squashed: str
+    untied: str | None
     began: float
 
 
@@ -71,7 +71,6 @@ class Reader:
         self.turn: _OpenTurn | None = None
         self._registry, self._provider, self._wake = registry, provider, wake
         self._tie = Tie(name, lambda: provider.transcript(process))
-        self._untied = False
         self._prompts = 0
         self._reading = asyncio.Lock()
         self._job: _Job | None = None
@@ -91,7 +90,6 @@ class Reader:
     async def read(self, search: Search | None) -> list[Mark]:
         """The new marks, after a Conversation if that has changed. It never raises."""
         prompts = self._prompts
-        self._untied = self._untied and search is not None
         async with self._reading:
             if self in self._registry.readers and await self._is_free():
                 # A read that was ahead of this one may have found the turn already.
@@ -101,16 +99,17 @@ class Reader:
             if isinstance(mark, Conversation):
                 self.conversation = mark
             elif isinstance(mark, Prompt | CommandDone):
-                self._prompts, self._untied = self._prompts + 1, False
+                self._prompts += 1
+                self.turn = self.turn and self.turn._replace(untied=None)
         return marks
 
     def follow(self, conversation: str, since: float) -> None:
         """Give the records of a headless run's conversation, from this time of day."""
         self._tie.followed, self._tie.read_at = conversation, since
 
-    def in_turn(self, prompt: str | None) -> None:
-        if not self.turn:
-            self.turn, self._untied = _OpenTurn(squash(prompt or ""), time.monotonic()), True
+    def in_turn(self, untied: str | None) -> None:
+        """A turn is open. `untied` is its prompt, for as long as no transcript has shown it."""
+        self.turn = _OpenTurn(untied, self.turn.began if self.turn else time.monotonic())
 
     def turn_over(self) -> None:
         """Keep the other processes on the conversation from taking this turn for their own."""
@@ -129,9 +128,10 @@ class Reader:
         if any(other.turn for other in self._registry.sharing(self.id) if other is not self):
             return Hold.SAME_CONVERSATION
         if self._tie.transcript and self._tie.transcript.tied_by_text:
-            untied = [peer.turn for peer in self._peers() if peer.turn and peer._untied]
             recently = time.monotonic() - _TIES_WITHIN
-            if any(turn.began > recently and turn.squashed == squash(prompt) for turn in untied):
+            turns = (peer.turn for peer in self._peers() if peer.turn)
+            untied = [turn.untied for turn in turns if turn.untied and turn.began > recently]
+            if untied and squash(prompt) in map(squash, untied):
                 return Hold.SAME_TEXT
         return None
 

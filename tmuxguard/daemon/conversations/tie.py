@@ -84,7 +84,9 @@ class Tie:
             yield from self._read_on()
         if not self.followed:
             self.read_at = now
-        if search and self._should_search(search):
+        if any(isinstance(mark, Prompt | Steer | CommandDone) for mark in self.marks):
+            self._failures.pop(_SEARCHING, None)  # it has been found without one
+        elif search and self._should_search(search):
             yield partial(self._attempt, _SEARCHING, self._search, transcript, search, taken)
             self._searched_at = time.monotonic()
             yield from self._read_on()
@@ -128,9 +130,6 @@ class Tie:
         self._failures.clear()
 
     def _should_search(self, search: Search) -> bool:
-        if any(isinstance(mark, Prompt | Steer | CommandDone) for mark in self.marks):
-            self._failures.pop(_SEARCHING, None)
-            return False
         waited = not self.feed or time.time() > search.since + _SEARCH_AFTER
         return waited and time.monotonic() > self._searched_at + _SEARCH_EVERY
 
