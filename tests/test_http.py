@@ -233,7 +233,7 @@ def test_a_bad_request_is_told_its_cause(api, guard, demo_agent):
 
 
 def test_a_misspelt_timeout_is_not_a_wait_without_end(api, demo_agent):
-    assert "timout" in api.wait(api.queue("demo", "work 3"), timout=1).get("message", "")
+    assert "timout" in api.wait(api.queue("demo", "hang"), timout=1).get("message", "")
 
 
 def test_an_oversized_body_is_refused_before_its_end(api):

@@ -547,3 +547,13 @@ def test_a_busy_screen_begins_a_turn_once_the_signal_has_fallen_silent(pane):
     pane.tell(Signal())
     pane.wait(2)
     assert len(pane.of(TurnStarted)) == 1
+
+
+def test_a_signal_that_rests_for_some_seconds_behind_an_overlay_ends_no_open_turn(pane):
+    pane.begin()
+    pane.show(NO_MATCH)
+    pane.tell(RESTING)
+    pane.wait(9)
+    pane.tell(WORKING, End(Status.COMPLETED, "moved"), RESTING)
+    pane.wait(3)
+    assert pane.endings == [("completed", "moved")]

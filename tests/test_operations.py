@@ -15,6 +15,7 @@ import mcp
 import pytest
 
 from tests.rig import eventually
+from tests.test_turns import asking
 from tmuxguard import AsyncGuard, GuardError, UnavailableError, UnsettledError
 from tmuxguard.daemon.operations.server import HANDLERS
 from tmuxguard.http import server as http_server
@@ -152,11 +153,11 @@ def test_a_verb_that_loses_the_journal_after_its_key_is_unsettled(guard, cli, de
 
 
 @linux
-def test_a_program_that_catches_unavailable_still_catches_a_lost_wait(guard, demo_agent):
-    turn = demo_agent.send("work 2")
-    running(guard)
+def test_a_program_that_catches_unavailable_still_catches_a_lost_wait(guard, tmux, demo_agent):
+    turn = asking(demo_agent)
     with full_disk(guard), pytest.raises(UnavailableError) as lost:
-        turn.wait(30)
+        tmux.on(demo_agent, "send-keys", "Enter")
+        turn.wait(30, through_dialogs=True)
     assert (isinstance(lost.value, UnsettledError), lost.value.exit_code) == (True, 5)
 
 

@@ -84,7 +84,10 @@ def settle(
     if pane.rested(gap, clock, after=after):
         return replace(outcome, evidence=(*outcome.evidence, "screen"))
     hidden = pane.idle_since is None and said_to_be_over(turn, pane)
-    if hidden and clock.passed(max(heard.marked_at, pane.calm_since) + BACKSTOP):
+    # A signal also rests while the agent hands its turn to another process, behind an overlay.
+    disputed = heard.tied and not (end or pane.signal.outcome or isinstance(turn.stage, Unwanted))
+    patience = DISPUTED_GAP if disputed else BACKSTOP
+    if hidden and clock.passed(max(heard.marked_at, pane.calm_since) + patience):
         return replace(outcome, evidence=(*outcome.evidence, "backstop"))
     ended_at = max(heard.marked_at if end else LONG_AGO, pane.calm_since)
     if pane.idle_since is None and pane.looked_at < ended_at:
