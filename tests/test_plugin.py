@@ -80,6 +80,6 @@ def test_an_unrelated_run_imports_only_the_plugin(tmp_path):
 import sys
 def test_it():
     ours = {name for name in sys.modules if name.startswith("tmuxguard.")}
-    assert ours == {"tmuxguard.version", "tmuxguard.testing", "tmuxguard.testing.plugin"}
+    assert ours == {"tmuxguard.testing", "tmuxguard.testing.plugin"}
 """
     run_pytest(tmp_path, {"test_it.py": test})
