@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tmuxguard.core.codec import Json, decode
-from tmuxguard.core.values import Dialog, Origin, ProcessState, State, Status, Usage
+from tmuxguard.core.values import Dialog, ErrorKind, Origin, ProcessState, State, Status, Usage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +72,8 @@ class Completion(Event):
     usage: Usage | None
     conversation: str | None
     process_state: ProcessState
+    error_kind: ErrorKind | None = None
+    retry_at: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

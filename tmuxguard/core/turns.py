@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tmuxguard.core import lifecycle
 from tmuxguard.core.clock import Clock
 from tmuxguard.core.events import Completion, TurnQueued, TurnStalled, TurnStarted
+from tmuxguard.core.failures import kind_of
 from tmuxguard.core.lifecycle import Cancel, Cause, Ended, Refused
 from tmuxguard.core.messages import Common, Failing, Gone, NotTyped, Output, Send, Stop, Store
 from tmuxguard.core.stages import AtWork, Done, Joined, Overrun, Queued, Running, Stray, Waiting
@@ -164,6 +165,8 @@ class Turns:
             status=end.status,
             reply=turn.heard.reply if end.reply is None else end.reply,
             error="; ".join(filter(None, errors)) or None,
+            error_kind=kind_of(end),
+            retry_at=end.retry_at,
             prompt=turn.prompt,
             origin=turn.origin,
             steered=turn.heard.steered,

@@ -52,6 +52,19 @@ _EXIT_CODES = {
 }
 
 
+class ErrorKind(StrEnum):
+    """Why a turn failed."""
+
+    USAGE_LIMIT = "usage_limit"
+    RATE_LIMIT = "rate_limit"
+    AUTH = "auth"
+    CONTEXT = "context"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    """By a content filter or a hook."""
+    OTHER = "other"
+
+
 class Origin(StrEnum):
     """Who began a turn: tmuxguard, a person at the pane, or the agent waking itself."""
 
@@ -81,6 +94,7 @@ class Hold(StrEnum):
     SUSPENDED = "suspended"
     SAME_TEXT = "same_text"
     SAME_CONVERSATION = "same_conversation"
+    OTHER_CONVERSATION = "other_conversation"
     JOURNAL = "journal"
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tmuxguard.core.values import Dialog, Origin, State, Status, Usage
+from tmuxguard.core.values import Dialog, ErrorKind, Origin, State, Status, Usage
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,10 @@ class End:
     error: str | None = None
     firm: bool = True
     """False means only: if the agent rests now, this is how the turn ended."""
+    kind: ErrorKind | None = None
+    """Why it failed, if the agent says. Otherwise that is read from the words of `error`."""
+    retry_at: float | None = None
+    """When the usage limit that it ran into resets, in seconds since 1970."""
 
     @property
     def outlasts_exit(self) -> bool:

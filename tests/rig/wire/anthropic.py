@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from tests.rig.script import Step, play
+from tests.rig.script import Refusal, Step, play
 
 if TYPE_CHECKING:
     from tests.rig.model import Model
@@ -30,6 +30,7 @@ ERRORS = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+FINISHES = {"length": "max_tokens", "filter": "refusal", "stop": "end_turn"}
 
 
 def routes(model: Model) -> list[web.RouteDef]:
@@ -38,9 +39,8 @@ def routes(model: Model) -> list[web.RouteDef]:
         prompt, tool_results = _turn(body["messages"])
         aside = _side_answer(body, prompt)
         pieces = play([Step("say", aside)]) if aside else model.respond(prompt, tool_results)
-        if isinstance(pieces, int):
-            error = {"type": ERRORS.get(pieces, "api_error"), "message": "scripted failure"}
-            return web.json_response({"type": "error", "error": error}, status=pieces)
+        if isinstance(pieces, Refusal):
+            return _refuse(pieces)
         if not body.get("stream"):  # Claude Code's fallback after a broken stream.
             text = "".join([piece.argument async for piece in pieces if piece.verb == "text"])
             whole = {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
@@ -58,6 +58,18 @@ def routes(model: Model) -> list[web.RouteDef]:
         return web.json_response({"input_tokens": 100})
 
     return [web.post("/v1/messages", messages), web.post("/v1/messages/count_tokens", count_tokens)]
+
+
+def _refuse(refusal: Refusal) -> web.Response:
+    error = {"type": ERRORS.get(refusal.status, "api_error"), "message": "scripted failure"}
+    response = web.json_response({"type": "error", "error": error}, status=refusal.status)
+    if reset := refusal.resets_at:
+        limit = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+        limit |= {"5h-status": "rejected", "5h-reset": reset, "5h-utilization": 1.0}
+        response.headers.update(
+            {f"anthropic-ratelimit-unified-{k}": str(v) for k, v in limit.items()}
+        )
+    return response
 
 
 def _turn(messages: list[Json]) -> tuple[str, int]:
@@ -119,10 +131,13 @@ def _block(body: Json, piece: Step) -> tuple[Json, Json]:
 
 async def _events(body: Json, pieces: AsyncIterator[Step]) -> AsyncIterator[Json]:
     yield {"type": "message_start", "message": _message(body)}
-    index, kind = -1, None
+    index, kind, finish = -1, None, None
     async for piece in pieces:
         if piece.verb == "drop":
             yield {"type": "drop"}
+        if piece.verb == "finish":
+            finish = FINISHES[piece.argument]
+            continue
         block, delta = _block(body, piece)
         if block["type"] != kind:
             if kind:
@@ -132,6 +147,6 @@ async def _events(body: Json, pieces: AsyncIterator[Step]) -> AsyncIterator[Json
         yield {"type": "content_block_delta", "index": index, "delta": delta}
     if kind:
         yield {"type": "content_block_stop", "index": index}
-    delta = {"stop_reason": "tool_use" if kind == "tool_use" else "end_turn"}
+    delta = {"stop_reason": finish or ("tool_use" if kind == "tool_use" else "end_turn")}
     yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": 10}}
     yield {"type": "message_stop"}

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from tests.rig.script import CALLS, Step, play
+from tests.rig.script import CALLS, Refusal, Step, play
 
 if TYPE_CHECKING:
     from tests.rig.model import Model
 
 Json = dict[str, Any]
+FINISHES = {"length": "length", "filter": "content_filter", "stop": "stop"}
 TITLE = [Step("say", "Demo session")]
 SUMMARY = [Step("pause", "1.5"), Step("say", "Summary so far.")]  # slow enough to be watched
 
@@ -25,7 +26,7 @@ def _text(message: Json) -> str:
     return next((part["text"] for part in content if part["type"] == "text"), "")
 
 
-def _pieces(model: Model, body: Json) -> int | AsyncIterator[Step]:
+def _pieces(model: Model, body: Json) -> Refusal | AsyncIterator[Step]:
     messages = body["messages"]
     if not body.get("tools"):
         return play(TITLE if "title generator" in _text(messages[0]) else SUMMARY)
@@ -49,9 +50,11 @@ def routes(model: Model) -> list[web.RouteDef]:
     async def completions(request: web.Request) -> web.StreamResponse:
         body = await request.json()
         pieces = _pieces(model, body)
-        if isinstance(pieces, int):
-            error = {"message": f"scripted failure {pieces}", "type": "scripted"}
-            return web.json_response({"error": error}, status=pieces)
+        if isinstance(pieces, Refusal):
+            error = {"message": f"scripted failure {pieces.status}", "type": "scripted"}
+            if pieces.resets_at:
+                error = {"message": "Quota exceeded", "type": "insufficient_quota"}
+            return web.json_response({"error": error}, status=pieces.status)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
         head = {"id": "chatcmpl-0", "object": "chat.completion.chunk", "model": body["model"]}
@@ -62,17 +65,20 @@ def routes(model: Model) -> list[web.RouteDef]:
             await response.write(f"data: {chunk}\n\n".encode())
 
         await send({"role": "assistant"})
-        finish = "stop"
+        natural, scripted = "stop", None
         async for piece in pieces:
             if piece.verb == "drop":
                 assert request.transport
                 request.transport.abort()
                 return response
-            finish = "tool_calls" if piece.verb in CALLS else finish
+            if piece.verb == "finish":
+                scripted = FINISHES[piece.argument]
+                continue
+            natural = "tool_calls" if piece.verb in CALLS else natural
             await send(_delta(piece))
         used = len(await request.read()) // 4  # so that long prompts bring on compaction
         usage = {"prompt_tokens": used, "completion_tokens": 10, "total_tokens": used + 10}
-        await send({}, finish, usage=usage)
+        await send({}, scripted or natural, usage=usage)
         await response.write_eof(b"data: [DONE]\n\n")
         return response
 

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from tests.rig.script import Step
+from tests.rig.script import Refusal, Step
 
 if TYPE_CHECKING:
     from tests.rig.model import Model
 
 Json = dict[str, Any]
 ADDED = ("<session_context>", "<hook_context>", "[System")  # user-role text from the CLI
+FINISHES = {"length": "MAX_TOKENS", "filter": "SAFETY", "stop": "STOP"}
 ATTACHED = "\n--- Content from referenced files ---"
 
 
@@ -39,39 +40,43 @@ def _part(piece: Step) -> Json:
     return {"text": piece.argument, **({"thought": True} if piece.verb == "thought" else {})}
 
 
-def _chunk(part: Json, *, last: bool = False) -> Json:
+def _chunk(part: Json, finish: str | None = None) -> Json:
     candidate = {"index": 0, "content": {"role": "model", "parts": [part]}}
-    if not last:
+    if not finish:
         return {"candidates": [candidate]}
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
-    return {"candidates": [{**candidate, "finishReason": "STOP"}], "usageMetadata": usage}
+    return {"candidates": [{**candidate, "finishReason": finish}], "usageMetadata": usage}
 
 
 def routes(model: Model) -> list[web.RouteDef]:
     async def stream(request: web.Request) -> web.StreamResponse:
         pieces = model.respond(*_turn((await request.json())["contents"]))
-        if isinstance(pieces, int):
-            error = {"code": pieces, "message": f"scripted failure {pieces}"}
-            return web.json_response({"error": error}, status=pieces)
+        if isinstance(pieces, Refusal):
+            error = {"code": pieces.status, "message": f"scripted failure {pieces.status}"}
+            return web.json_response({"error": error}, status=pieces.status)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
 
         async def send(chunk: Json) -> None:
             await response.write(f"data: {json.dumps(chunk)}\r\n\r\n".encode())
 
+        finish = "STOP"
         async for piece in pieces:
             if piece.verb == "drop":
                 assert request.transport
                 request.transport.abort()
                 return response
-            await send(_chunk(_part(piece)))
-        await send(_chunk({"text": ""}, last=True))
+            if piece.verb == "finish":
+                finish = FINISHES[piece.argument]
+            else:
+                await send(_chunk(_part(piece)))
+        await send(_chunk({"text": ""}, finish))
         return response
 
     async def side(request: web.Request) -> web.Response:
         config = (await request.json()).get("generationConfig", {})
         wants_json = config.get("responseMimeType") == "application/json"
-        return web.json_response(_chunk({"text": "{}" if wants_json else "Demo"}, last=True))
+        return web.json_response(_chunk({"text": "{}" if wants_json else "Demo"}, "STOP"))
 
     async def count(_: web.Request) -> web.Response:
         return web.json_response({"totalTokens": 100})

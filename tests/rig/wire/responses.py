@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from aiohttp import web
 
-from tests.rig.script import Step, play
+from tests.rig.script import Refusal, Step, play
 
 if TYPE_CHECKING:
     from tests.rig.model import Model
@@ -28,6 +28,7 @@ INJECTED = (
 )
 # Codex asks its user only when the model requests it; the recipe sets this header for that.
 ASK_FIRST = "x-ask-first"
+INCOMPLETE = {"length": "max_output_tokens", "filter": "content_filter"}
 USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
 
 
@@ -81,10 +82,13 @@ async def events(pieces: AsyncIterator[Step], ask_first: bool) -> AsyncIterator[
     """The stream's events. After a drop they stop short of `response.completed`."""
     response = {"id": f"resp_{uuid4().hex}"}
     yield "created", {"response": response}
-    verb = item_id = text = ""
+    verb = item_id = text = finish = ""
     async for piece in pieces:
         if piece.verb == "drop":
             return
+        if piece.verb == "finish":
+            finish = piece.argument
+            continue
         if verb and piece.verb != verb:
             yield "output_item.done", {"item": prose(verb, item_id, text)}
             verb = ""
@@ -100,7 +104,19 @@ async def events(pieces: AsyncIterator[Step], ask_first: bool) -> AsyncIterator[
         yield kind, {**part, "delta": piece.argument}
     if verb:
         yield "output_item.done", {"item": prose(verb, item_id, text)}
-    yield "completed", {"response": {**response, "status": "completed", "usage": USAGE}}
+    status = "incomplete" if finish in INCOMPLETE else "completed"
+    why = {"incomplete_details": {"reason": INCOMPLETE[finish]}} if finish in INCOMPLETE else {}
+    yield status, {"response": {**response, "status": status, "usage": USAGE, **why}}
+
+
+def refuse(refusal: Refusal) -> web.Response:
+    error = {"type": "scripted_error", "message": f"Scripted failure {refusal.status}"}
+    window: Json = {}
+    if reset := refusal.resets_at:
+        error |= {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}
+        window = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
+    headers = {f"x-codex-primary-{name}": str(value) for name, value in window.items()}
+    return web.json_response({"error": error}, status=refusal.status, headers=headers)
 
 
 def routes(model: Model) -> list[web.RouteDef]:
@@ -108,9 +124,8 @@ def routes(model: Model) -> list[web.RouteDef]:
         body = await request.json()
         side = side_answer(request)
         pieces = play(side) if side else model.respond(*last_prompt(body["input"]))
-        if isinstance(pieces, int):
-            error = {"type": "scripted_error", "message": f"Scripted failure {pieces}"}
-            return web.json_response({"error": error}, status=pieces)
+        if isinstance(pieces, Refusal):
+            return refuse(pieces)
         stream = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await stream.prepare(request)
         async for kind, fields in events(pieces, ASK_FIRST in request.headers):

@@ -1,0 +1,27 @@
+"""Why a turn failed, where the agent gives only the words of the service that refused it."""
+
+import re
+
+from tmuxguard.core.values import ErrorKind, Status
+from tmuxguard.core.witnesses import End
+
+# An error can quote a whole response, and its cause comes first.
+_READ_CHARACTERS = 2000
+# The first that fits decides: a used-up quota comes with the status of a rate limit.
+_WORDS = frozendict(
+    {
+        ErrorKind.USAGE_LIMIT: r"usage.limit|insufficient.quota|your current quota|credit balance",
+        ErrorKind.RATE_LIMIT: r"rate.?limit|too many requests|resource.exhausted|\b429\b",
+        ErrorKind.AUTH: r"unauthori[sz]ed|authenticat|invalid.api.key|key not valid|\b40[13]\b",
+        ErrorKind.CONTEXT: r"context.(length|window)|(prompt|input) is too long|too many tokens",
+        ErrorKind.REFUSED: r"content.?filter|content (management )?policy",
+    }
+)
+
+
+def kind_of(end: End) -> ErrorKind | None:
+    if end.status is not Status.FAILED:
+        return None
+    said = (end.error or "")[:_READ_CHARACTERS]
+    fits = (kind for kind, words in _WORDS.items() if re.search(words, said, re.IGNORECASE))
+    return end.kind or next(fits, ErrorKind.OTHER)
