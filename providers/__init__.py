@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from tmuxguard.core.errors import NotFoundError
+from tmuxguard.core.text import did_you_mean, spelt
 from tmuxguard.providers.base import Provider
 
 ENTRY_POINTS = "tmuxguard.providers"
@@ -36,8 +37,10 @@ broken_providers: dict[str, str] = {}
 
 def get_provider(name: str) -> Provider:
     providers = all_providers()
+    name = spelt(name, [*providers, *broken_providers]) or name
     if name in providers:
         return providers[name]
     if name in broken_providers:
         raise NotFoundError(f"the provider {name!r} failed to load: {broken_providers[name]}")
-    raise NotFoundError(f"unknown provider {name!r}; choose from {', '.join(sorted(providers))}")
+    choices = f"choose from {', '.join(sorted(providers))}{did_you_mean(name, providers)}"
+    raise NotFoundError(f"unknown provider {name!r}; {choices}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.text import parse_duration
+from tmuxguard.core.text import did_you_mean, parse_duration, spelt
 from tmuxguard.core.turn import Bounds
 
 PREFIX = "TMUXGUARD_"
@@ -21,9 +21,10 @@ def _setting(default: object, parse: Callable[[Any], object]) -> Any:
 
 def _one_of(*choices: str) -> Callable[[object], object]:
     def parse(value: object) -> object:
-        if value not in choices:
-            raise ValueError(f"{value!r} is not one of {', '.join(map(repr, choices))}")
-        return value
+        if choice := spelt(str(value), choices):
+            return choice
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{value!r} is not one of {listed}{did_you_mean(str(value), choices)}")
 
     return parse
 
@@ -32,6 +33,11 @@ def _command(value: object) -> object:
     if not isinstance(value, str) or "\0" in value:
         raise ValueError(f"{value!r} is not a shell command, written as one string")
     return value.strip()
+
+
+def _key(written: str) -> str:
+    """With a hyphen, it is spelt as the flag of the same name is."""
+    return written.lower().replace("-", "_")
 
 
 @dataclass(frozen=True)
@@ -63,13 +69,15 @@ def read_settings(
     given, mistakes = [], []
     try:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-        given = [(key, value, f"{key} in {path}") for key, value in written.items()]
+        given = [(_key(key), value, f"{key} in {path}") for key, value in written.items()]
+        keys = [key for key, _, _ in given]
+        mistakes += [f"{key} is set twice in {path}" for key in parsers if keys.count(key) > 1]
     except FileNotFoundError:
         pass
     except (OSError, ValueError) as error:
         mistakes.append(f"cannot read the settings in {path}: {error}")
     for variable, value in env.items():
-        key = variable.removeprefix(PREFIX).lower()
+        key = _key(variable.removeprefix(PREFIX))
         # Other variables share the prefix, so only a near miss is taken for a mistake.
         if (
             variable.startswith(PREFIX)
@@ -81,7 +89,8 @@ def read_settings(
     values = {}
     for key, value, source in given:
         if key not in parsers:
-            mistakes.append(f"unknown setting {source}; the settings are {', '.join(parsers)}")
+            choices = f"the settings are {', '.join(parsers)}{did_you_mean(key, parsers)}"
+            mistakes.append(f"unknown setting {source}; {choices}")
             continue
         try:
             values[key] = parsers[key](value)

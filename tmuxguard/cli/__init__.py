@@ -93,6 +93,16 @@ class Verbs(click.Group):
             offer_names(verb)
         return verb
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Not click's `token_normalize_func`, which would also make -L and -S lower case.
+        verb = args[0].lower()
+        try:
+            return super().resolve_command(ctx, [verb, *args[1:]] if verb in VERBS else args)
+        except click.NoSuchCommand:  # click suggests only from the commands that it has loaded
+            raise click.NoSuchCommand(verb, possibilities=VERBS, ctx=ctx) from None
+
     def invoke(self, ctx: click.Context) -> Any:
         _prepare_streams()
         try:

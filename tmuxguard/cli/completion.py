@@ -17,7 +17,7 @@ _PATIENCE = 3.0
 
 
 @click.command(epilog=example("completion fish > ~/.config/fish/completions/tmuxguard.fish"))
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
     """Print the script that makes Tab complete verbs, options, agents and providers."""

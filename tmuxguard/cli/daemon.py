@@ -8,7 +8,7 @@ from tmuxguard.cli.common import emit, emit_json, example, guard, json_option
 from tmuxguard.core.text import format_duration
 
 
-@click.group(epilog=example("daemon status"))
+@click.group(epilog=example("daemon status"), context_settings={"token_normalize_func": str.lower})
 def daemon() -> None:
     """Look at or stop the daemon. It starts by itself, and agents outlive it."""
 

@@ -23,7 +23,9 @@ _APPLESCRIPT = (
 
 
 @click.command(epilog=example("notify desktop < event.json", "-L work notify tmux < event.json"))
-@click.argument("places", nargs=-1, required=True, type=click.Choice(["desktop", "tmux"]))
+@click.argument(
+    "places", nargs=-1, required=True, type=click.Choice(["desktop", "tmux"], case_sensitive=False)
+)
 def notify(places: tuple[str, ...]) -> None:
     """Show the event on standard input on the desktop, or in each attached tmux client.
 

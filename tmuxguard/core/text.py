@@ -1,7 +1,9 @@
-"""Rules for users' text: what may be sent, how prompts are compared, how durations are written."""
+"""Rules for users' text: what may be sent, how prompts and names are compared, and durations."""
 
 import re
 import unicodedata
+from collections.abc import Collection
+lazy import difflib
 
 from tmuxguard.core.errors import RefusedError
 
@@ -56,9 +58,24 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))
 
 
+def spelt(word: str, names: Collection[str]) -> str | None:
+    """The name that `word` is, in whatever case. None if there is none, or it could be several."""
+    if word in names:
+        return word
+    alike = {name for name in names if name.casefold() == word.strip().casefold()}
+    return alike.pop() if len(alike) == 1 else None
+
+
+def did_you_mean(word: str, names: Collection[str]) -> str:
+    """An ending for an error, with the name that is nearest to `word`. Empty if none is near."""
+    near = difflib.get_close_matches(word.casefold(), {name.casefold() for name in names}, 1)
+    meant = sorted({repr(name) for name in names if name.casefold() in near})
+    return f"; did you mean {' or '.join(meant)}?" if meant else ""
+
+
 def parse_duration(value: object) -> float:
     """Seconds, from `90`, `90s`, `45m`, `2h` or `30d`. Raises ValueError."""
-    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(ms|[smhd]?)", str(value).strip())
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(ms|[smhd]?)", str(value).strip().lower())
     if not found or not 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= _LONGEST:
         raise ValueError(f"{value!r} is not a positive duration such as 90, 90s, 45m or 2h")
     return seconds

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from tmuxguard.core.errors import GuardError, NotFoundError, RefusedError
+from tmuxguard.core.text import did_you_mean, spelt
 from tmuxguard.core.values import State
 from tmuxguard.daemon.agents.agent import AnyAgent
 from tmuxguard.daemon.agents.discovery import Server, listens
@@ -98,10 +99,15 @@ class Fleet:
         if len(agents) > 1:
             choices = ", ".join(agent.pane.id for agent in agents)
             raise RefusedError(f"{word} holds several agents; name one of {choices}")
-        if not agents:
-            cause = "runs no agent that tmuxguard knows" if panes else "is no agent or tmux target"
-            raise NotFoundError(f"{word!r} {cause}; `tmuxguard ls` lists them")
-        return agents[0]
+        if agents:
+            return agents[0]
+        # Another case comes last, since tmux tells `Work` from `work`.
+        names = self.agents.names
+        if not panes and (named := self.agents.named(spelt(word, names) or word)):
+            return named
+        cause = "runs no agent that tmuxguard knows" if panes else "is no agent or tmux target"
+        hint = "" if panes else did_you_mean(word, names)
+        raise NotFoundError(f"{word!r} {cause}; `tmuxguard ls` lists them{hint}")
 
     async def retained(self, word: str, socket: str) -> PaneAgent:
         """The same, for what takes a pane."""

@@ -19,6 +19,10 @@ class Roster:
     def __iter__(self) -> Iterator[AnyAgent]:
         return iter([agent for agent in self.by_id.values() if agent.listed])
 
+    @property
+    def names(self) -> set[str]:
+        return {agent.record.name for agent in self}
+
     def add(self, agent: AnyAgent) -> None:
         self.by_id[agent.record.id] = agent
 

@@ -48,8 +48,8 @@ async def one_agent(call: Call, asked: ops.Agent) -> AgentInfo:
 
 @ops.Start.handler
 async def start(call: Call, asked: ops.Start) -> AgentInfo:
-    provider, name, reuse = asked.provider, asked.name, asked.reuse
-    kind, where, starter = get_provider(provider), Place(**asked.place), call.fleet.starter
+    name, reuse = asked.name, asked.reuse
+    kind, where, starter = get_provider(asked.provider), Place(**asked.place), call.fleet.starter
     if name is not None:
         starting.check_name(name)
         await call.context.pulse.until(lambda: name not in starter.names)
@@ -72,7 +72,7 @@ async def start(call: Call, asked: ops.Start) -> AgentInfo:
         with before_acting():
             tmux_version()
             call.journal.check()
-        name = name or call.fleet.agents.unique_name(provider, starter.names)
+        name = name or call.fleet.agents.unique_name(kind.name, starter.names)
         agent = await starter.launch(kind, name, asked.args, where)
     with unsettling(f"{agent.record.name} has been launched: see `tmuxguard ls`"):
         await starting.until_ready(agent, trust=asked.trust, timeout=asked.timeout)

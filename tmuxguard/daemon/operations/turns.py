@@ -45,8 +45,8 @@ async def send(call: Call, asked: ops.Send) -> TurnQueued:
 
 @ops.Run.handler
 async def run(call: Call, asked: ops.Run) -> TurnQueued:
-    turn, provider, resume = asked.turn, asked.provider, asked.resume
-    kind, where = get_provider(provider), Place(**asked.place)
+    kind, where = get_provider(asked.provider), Place(**asked.place)
+    turn, provider, resume = asked.turn, kind.name, asked.resume
     if earlier := _repeated(call, asked, provider=provider):
         return earlier
     if resume is not None and not re.fullmatch(r"\w[\w.:-]*", resume):
