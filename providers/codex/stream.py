@@ -1,12 +1,14 @@
 """`codex exec --json`. Its `error` events and items are reconnects and warnings, not endings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
+from tmuxguard.providers.codex.errors import failure
 from tmuxguard.providers.codex.transcript import COUNTS
-from tmuxguard.providers.records import Parser, value_at
+from tmuxguard.providers.records import Parser
 
 
 class StreamParser(Parser):
@@ -23,4 +25,5 @@ class StreamParser(Parser):
                     yield Spent(usage)
                 yield End(Status.COMPLETED)
             case {"type": "turn.failed"}:
-                yield End(Status.FAILED, error=value_at(record, "error.message"))
+                # Not firm, so that the rollout is heard: only it has the cause and a limit's reset.
+                yield replace(failure(record.get("error")), firm=False)

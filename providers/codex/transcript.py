@@ -20,6 +20,7 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
+from tmuxguard.providers.codex.errors import failure
 from tmuxguard.providers.jsonl import RewrittenError, Tail, first_record
 from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
 from tmuxguard.providers.transcript import (
@@ -46,6 +47,7 @@ class RolloutParser(Parser):
         self._command = False
         self._usage = Usage()
         self._total: Json | None = None
+        self._rate_limits: Json | None = None
         self.subagents: set[str] = set()
         """The conversations that this turn has given work to."""
 
@@ -55,7 +57,7 @@ class RolloutParser(Parser):
         match record["payload"]:
             case {"type": "task_started"} as started:
                 self._prompted, self._command, self._usage = False, False, Usage()
-                self.subagents = set()
+                self.subagents, self._rate_limits = set(), None
                 trigger = text_at(started, "turn_attribution.turn_trigger") or None
                 if trigger not in (None, "user"):
                     self._prompted = True
@@ -76,14 +78,19 @@ class RolloutParser(Parser):
             case {"type": "item_completed", "item": item} if self._prompted:
                 self.subagents.update(list_of(str, value_at(item, "receiver_thread_ids")))
                 yield Progress()
-            case {"type": "token_count", "info": {"total_token_usage": total} as info}:
-                # The count is repeated when only the rate limits change.
-                repeated, self._total = total == self._total, total
-                if not repeated and (usage := COUNTS.read(info.get("last_token_usage"))):
-                    self._usage += usage
-                    yield Spent(self._usage)
+            case {"type": "token_count"} as count:
+                self._rate_limits = count.get("rate_limits")
+                yield from self._spent(count.get("info"))
             case {"type": "task_complete" | "turn_aborted"} as ended:
                 yield self._end(ended)
+
+    def _spent(self, info: Json | None) -> Iterator[Spent]:
+        # The count is repeated when only the rate limits change.
+        if (total := value_at(info, "total_token_usage")) and total != self._total:
+            self._total = total
+            if usage := COUNTS.read(value_at(info, "last_token_usage")):
+                self._usage += usage
+                yield Spent(self._usage)
 
     def _user(self, text: str, *, exact: bool) -> Mark:
         steers, self._prompted = self._prompted, True
@@ -91,13 +98,12 @@ class RolloutParser(Parser):
 
     def _end(self, ended: Json) -> Mark:
         prompted, self._prompted = self._prompted, False
-        error = text_at(ended, "error.message") or None
         if ended["type"] == "turn_aborted":
             return End(Status.INTERRUPTED)
         if self._command and not prompted:
-            return CommandDone(error=error)
-        if ended.get("error"):
-            return End(Status.FAILED, error=error)
+            return CommandDone(error=text_at(ended, "error.message") or None)
+        if error := ended.get("error"):
+            return failure(error, self._rate_limits)
         return End(Status.COMPLETED, ended.get("last_agent_message"))
 
 

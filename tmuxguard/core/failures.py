@@ -17,11 +17,18 @@ _WORDS = frozendict(
         ErrorKind.REFUSED: r"content.?filter|content (management )?policy",
     }
 )
+_STATUSES = ((401, ErrorKind.AUTH), (403, ErrorKind.AUTH), (429, ErrorKind.RATE_LIMIT))
 
 
 def kind_of(end: End) -> ErrorKind | None:
     if end.status is not Status.FAILED:
         return None
-    said = (end.error or "")[:_READ_CHARACTERS]
-    fits = (kind for kind, words in _WORDS.items() if re.search(words, said, re.IGNORECASE))
-    return end.kind or next(fits, ErrorKind.OTHER)
+    return end.kind or kind_in(end.error or "") or ErrorKind.OTHER
+
+
+def kind_in(error: str, http_status: object = None) -> ErrorKind | None:
+    """What the service's words say, or else its status."""
+    said = error[:_READ_CHARACTERS]
+    fits = [kind for kind, words in _WORDS.items() if re.search(words, said, re.IGNORECASE)]
+    fits += [kind for status, kind in _STATUSES if status == http_status]
+    return fits[0] if fits else None
