@@ -162,6 +162,12 @@ async def test_an_answer_never_reaches_a_later_dialog(demo_agent):
     assert demo_agent.refresh().state == "blocked"
 
 
+async def test_a_usage_limit_shows_with_its_reset(demo_agent):
+    demo_agent.send("limit 3600")
+    async with dashboard() as person:
+        await person.sees("limited .*usage limit")
+
+
 async def test_stopping_is_confirmed_and_spares_a_turn_that_began_meanwhile(demo_agent):
     async with dashboard() as person:
         await person.sees("^> .* idle")

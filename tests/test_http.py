@@ -117,6 +117,12 @@ def test_a_dialog_is_returned_and_answered(api, demo_agent):
     assert api.wait(turn)["reply"] == "Declined."
 
 
+def test_a_usage_limit_ends_a_wait(api, demo_agent):
+    failed, held = api.wait(api.queue("demo", "limit 3600")), api.queue("demo", "say later")
+    assert (api.wait(held)["type"], api.wait(held)["retry_at"]) == ("limited", failed["retry_at"])
+    assert api.wait(held, through_limits=True, timeout=0.1)["type"] == "pending"
+
+
 def test_turns_are_cancelled_and_interrupted(api, demo_agent):
     running, queued = api.queue("demo", "hang"), api.queue("demo", "say never")
     eventually(lambda: api.get(f"/api/turns/{running}").json()["phase"] == "running")

@@ -168,6 +168,13 @@ def test_a_dialog_is_data_and_only_the_user_lets_it_be_answered(call, connect, d
     assert call("wait", turn=report["turn"])["reply"] == "Declined."
 
 
+def test_a_usage_limit_is_a_report_and_the_turn_stays_queued(call, guard, demo_agent):
+    failed = demo_agent.send("limit 3600").wait(60)
+    report = call("send", agent="demo", text="say later")
+    assert (report["status"], report["retry_at"]) == ("limited", failed.retry_at)
+    assert guard.turn(report["turn"]).refresh().phase == "queued"
+
+
 def test_trust_and_launch_arguments_each_take_their_flag(call, connect, guard):
     offered = call.arguments()
     assert set(offered) == TOOLS

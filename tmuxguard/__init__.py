@@ -6,6 +6,7 @@ lazy from tmuxguard.client.guard import AsyncAgent, AsyncGuard, AsyncTurn
 lazy from tmuxguard.core.errors import (
     BlockedError,
     GuardError,
+    LimitedError,
     LostError,
     NotFoundError,
     RefusedError,
@@ -14,9 +15,18 @@ lazy from tmuxguard.core.errors import (
     UnsettledError,
     WaitTimeoutError,
 )
-lazy from tmuxguard.core.events import Blocked, Completion, Event
+lazy from tmuxguard.core.events import Blocked, Completion, Event, Limited
 lazy from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
-lazy from tmuxguard.core.values import Dialog, DialogKind, Origin, State, Status, Usage
+lazy from tmuxguard.core.values import (
+    Dialog,
+    DialogKind,
+    ErrorKind,
+    Limit,
+    Origin,
+    State,
+    Status,
+    Usage,
+)
 lazy from tmuxguard.version import VERSION as __version__
 
 __all__ = [
@@ -30,10 +40,14 @@ __all__ = [
     "Completion",
     "Dialog",
     "DialogKind",
+    "ErrorKind",
     "Event",
     "Explanation",
     "Guard",
     "GuardError",
+    "Limit",
+    "Limited",
+    "LimitedError",
     "LostError",
     "NotFoundError",
     "Origin",

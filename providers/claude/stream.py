@@ -1,12 +1,13 @@
 """`claude -p --output-format stream-json`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status, Usage
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.claude.transcript import COUNTS
-from tmuxguard.providers.records import Parser, list_of, text_at, text_of
+from tmuxguard.providers.claude.transcript import COUNTS, Message, failure_in
+from tmuxguard.providers.records import Parser, list_of, text_at
 
 
 class StreamParser(Parser):
@@ -15,7 +16,10 @@ class StreamParser(Parser):
     def __init__(self) -> None:
         self._subagents = False
         self._rounds = self._results = 0
-        self._usage = Usage()
+        self._usage, self._message = Usage(), Message()
+        self._reply: str | None = None
+        self._limit: Json = {}
+        self._failure = End(Status.FAILED)
 
     def marks(self, record: Json) -> Iterator[Mark]:
         match record:
@@ -24,9 +28,15 @@ class StreamParser(Parser):
                 yield Conversation(conversation)
             case {"subtype": "background_tasks_changed", "tasks": tasks}:
                 self._subagents = any(text_at(task, "task_type") == "local_agent" for task in tasks)
-            case {"type": "assistant", "message": {"content": content}}:
-                aside = record.get("parent_tool_use_id") or record.get("is_api_error_message")
-                yield Progress(None if aside else text_of(content) or None)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as info}:
+                self._limit = {"apiError": "usage_limit_reached", "quotaLimits": info}
+            case {"type": "assistant", "is_api_error_message": True}:
+                self._failure = failure_in(record | self._limit)
+                yield Progress()
+            case {"type": "assistant", "message": dict(message)}:
+                reply = None if record.get("parent_tool_use_id") else self._message.add(message)
+                self._reply = reply or self._reply
+                yield Progress(reply)
             case {"type": "user"} | {"subtype": "task_progress"}:
                 yield Progress()
             case {"type": "result"}:
@@ -39,9 +49,10 @@ class StreamParser(Parser):
     def _end(self, result: Json) -> End:
         if not result.get("is_error"):
             last = self._results >= self._rounds and not self._subagents
-            return End(Status.COMPLETED, result.get("result"), firm=last)
+            # `result` holds only the last block of the last message, even if that is empty.
+            return End(Status.COMPLETED, self._reply or result.get("result"), firm=last)
         if str(result.get("terminal_reason")).startswith("aborted"):
             return End(Status.INTERRUPTED)
         # An API error has the subtype "success".
         error = text_at(result, "result") or "; ".join(list_of(str, result.get("errors")))
-        return End(Status.FAILED, error=error or result.get("subtype"))
+        return replace(self._failure, error=error or result.get("subtype"), firm=True)

@@ -8,8 +8,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Origin, Status, Usage
-from tmuxguard.core.witnesses import CommandDone, End, Mark, Progress, Prompt, Spent, Steer
+from tmuxguard.core.values import ErrorKind, Origin, Status, Usage
+from tmuxguard.core.witnesses import (
+    AwaitsReset,
+    CommandDone,
+    Conversation,
+    End,
+    Mark,
+    Progress,
+    Prompt,
+    Spent,
+    Steer,
+)
 from tmuxguard.providers.claude.session import home, shown_by
 from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
 from tmuxguard.providers.transcript import AgentProcess, JsonlFeed, JsonlTranscript, files_in
@@ -18,30 +28,66 @@ _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_conte
 _TAG = re.compile(r"<(command-name|command-args|bash-input|local-command-std\w+)>(.*?)</\1>", re.S)
 # A path becomes an image, and a tag that could pass for the paste's wrapper is escaped.
 _ALTERED = re.compile(r"\[Image #|<\\+/?(?i:pasted.?content)")
+_WAKE_UP = re.compile(r"<task-notification>|(.*\n)?<teammate-message ")
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 # Subagents' files only show that a turn has not stalled, and it takes a listing to see them.
 _COUNT_EVERY = 1.0
+# Seeking a file that has gone takes a walk through every project.
+_SEEK_EVERY = 0.5
 COUNTS = Counts(
     input=("input_tokens", "cache_creation_input_tokens?", "cache_read_input_tokens?"),
     cached=("cache_read_input_tokens?",),
     output=("output_tokens",),
 )
+_KINDS = frozendict(
+    usage_limit_reached=ErrorKind.USAGE_LIMIT,
+    billing_error=ErrorKind.USAGE_LIMIT,
+    rate_limit=ErrorKind.RATE_LIMIT,
+    authentication_failed=ErrorKind.AUTH,
+    max_output_tokens=ErrorKind.TRUNCATED,
+    refusal=ErrorKind.REFUSED,
+)
+
+
+def failure_in(record: Json) -> End:
+    """Of an API error's record. At a usage limit, a notice that it will go on may follow."""
+    names = (text_at(record, path) for path in ("apiError", "message.stop_reason", "error"))
+    kind = next((_KINDS[name] for name in names if name in _KINDS), None)
+    limited, resets_at = kind is ErrorKind.USAGE_LIMIT, value_at(record, "quotaLimits.resetsAt")
+    error = text_of(value_at(record, "message.content"))
+    retry_at = resets_at if limited and isinstance(resets_at, int | float) else None
+    return End(Status.FAILED, error=error, firm=not limited, kind=kind, retry_at=retry_at)
+
+
+class Message:
+    """The text of the latest message, which is written as one record for each block."""
+
+    def __init__(self) -> None:
+        self._id, self._blocks = "", list[str]()
+
+    def add(self, message: Json) -> str | None:
+        before = self._blocks if text_at(message, "id") == self._id != "" else []
+        self._id, self._blocks = text_at(message, "id"), [*before, text_of(message.get("content"))]
+        return "\n\n".join(filter(None, self._blocks)) or None
 
 
 class TranscriptParser(Parser):
     def __init__(self) -> None:
         self._usage: dict[str, Usage] = {}
-        self._message: tuple[str | None, str] = (None, "")
-        self._delegating = False
+        self._message = Message()
+        self._delegating = self._goes_on = False
+        self._limit: End | None = None
 
     def marks(self, record: Json) -> Iterator[Mark]:
         match record:
             case {"isSidechain": True}:
-                yield Progress()
+                yield Progress(aside=True)
             case {"type": "user", "message": {"content": str() | list() as content}}:
                 yield from self._user(record, content)
-            case {"type": "assistant", "isApiErrorMessage": True, "message": message}:
-                yield End(Status.FAILED, error=text_of(value_at(message, "content")))
+            case {"type": "assistant", "isApiErrorMessage": True}:
+                yield (failure := failure_in(record))
+                self._limit = failure if failure.kind is ErrorKind.USAGE_LIMIT else None
+                yield from self._waits()
             case {"type": "assistant", "message": message}:
                 yield from self._assistant(message)
             case {"attachment": {"type": "queued_command", "commandMode": "prompt", **queued}}:
@@ -70,7 +116,9 @@ class TranscriptParser(Parser):
         elif "command-name" in tags and (kind or text.startswith("<command-message>")):
             command = f"{tags['command-name']} {tags.get('command-args', '')}".strip()
             yield self._begin(Prompt(command))
-        elif kind not in (None, "human") or (not kind and text.startswith("<task-notification>")):
+        elif kind == "auto-continuation":
+            yield Prompt(text, Origin.AGENT)  # its usage adds to that of the turn that it resumes
+        elif kind not in (None, "human") or ("promptSource" not in record and _WAKE_UP.match(text)):
             yield Progress() if self._delegating else self._begin(Prompt(text, Origin.AGENT))
         elif results or record.get("hookFeedback"):
             yield Progress()
@@ -81,17 +129,23 @@ class TranscriptParser(Parser):
 
     def _begin(self, prompt: Prompt) -> Prompt:
         self._usage.clear()
+        self._limit = None
         return prompt
+
+    def _waits(self) -> Iterator[Mark]:
+        """The error and the notice come in either order."""
+        if self._limit and self._goes_on:
+            self._goes_on = False
+            yield AwaitsReset(self._limit.retry_at)
 
     def _assistant(self, message: Json) -> Iterator[Mark]:
         if message.get("model") == "<synthetic>":  # "No response requested.", after a kill
             return
-        # A message is written as one record for each block, every one with the whole usage.
-        before = self._message[1] if self._message[0] == message.get("id") else ""
-        self._message = (message.get("id"), before + text_of(message.get("content")))
-        yield Progress(self._message[1] or None)
+        self._limit = None
+        yield Progress(reply := self._message.add(message))
         if message.get("stop_reason") == "end_turn":  # a Stop hook may yet make it go on
-            yield End(Status.COMPLETED, self._message[1], firm=False)
+            yield End(Status.COMPLETED, reply, firm=False)
+        # Each block's record has the whole usage.
         if usage := COUNTS.read(message.get("usage")):
             self._usage[text_at(message, "id")] = usage
             yield Spent(sum(self._usage.values(), Usage()))
@@ -99,12 +153,18 @@ class TranscriptParser(Parser):
     def _system(self, record: Json) -> Iterator[Mark]:
         content = text_at(record, "content")
         match record.get("subtype"):
-            case "turn_duration":
+            case "turn_duration" if not self._limit:
                 self._delegating = bool(record.get("pendingBackgroundAgentCount"))
                 yield Progress() if self._delegating else End(Status.COMPLETED)
             case "informational" if record.get("promptSubmitEnding"):
                 yield self._begin(Prompt("", exact=False))
-                yield End(Status.FAILED, error=content.partition("\n\nOriginal prompt")[0])
+                reason = content.partition("\n\nOriginal prompt")[0]
+                yield End(Status.FAILED, error=reason, kind=ErrorKind.REFUSED)
+            case "informational" if "set to continue automatically" in content:
+                self._goes_on = True
+                yield from self._waits()
+            case "informational" if content.startswith("Automatic continue cancelled"):
+                yield End(Status.INTERRUPTED)
             case "informational" if content.startswith("Unknown command"):
                 yield CommandDone(error=content)
             case "local_command" if content.startswith("<local-command-std"):
@@ -121,25 +181,37 @@ def _command_done(tags: dict[str, str]) -> CommandDone:
 
 
 class _Feed(JsonlFeed):
-    """What a subagent writes is progress too."""
+    """What a subagent writes is progress too. A move to a worktree takes the file along."""
 
     _counted_at = -math.inf
     _counting = False
     _wrote = 0
+    _sought_at = -math.inf
 
     def backlog(self) -> float:
+        if self._has_moved():
+            return math.inf
         due = time.monotonic() > self._counted_at + _COUNT_EVERY
         self._counting = due and self.path.with_suffix("").exists()
         return math.inf if self._counting else super().backlog()
 
     def read(self) -> Iterator[Mark]:
+        if self._tail and self._has_moved():
+            self._sought_at = time.monotonic()
+            if (path := self.transcript.file_of(self.path.stem)) and path.exists():
+                self.path = self._tail.path = path
+                yield Conversation(path.stem, str(path))
         if self._counting:
             self._counted_at = time.monotonic()
             files = self.path.with_suffix("").glob("subagents/*.jsonl")
             before, self._wrote = self._wrote, sum(f.stat().st_size for f in files)
             if self._wrote > before > 0:
-                yield Progress()
+                yield Progress(aside=True)
         yield from super().read()
+
+    def _has_moved(self) -> bool:
+        due = time.monotonic() > self._sought_at + _SEEK_EVERY
+        return due and not (self.missing or self.path.exists())
 
 
 class ClaudeTranscript(JsonlTranscript):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import State, Status
+from tmuxguard.core.values import ErrorKind, State, Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Prompt, Traits, Verdict
 from tmuxguard.providers.base import Launch, Provider
 from tmuxguard.providers.signals import ProgramStatus, Signals
@@ -28,6 +28,10 @@ class DemoParser(Parser):
                 yield Prompt(text)
             case {"type": "step"}:
                 yield Progress()
+            case {"type": "end", "error": error, "resets_at": moment}:
+                yield End(
+                    Status.FAILED, None, error, kind=ErrorKind.USAGE_LIMIT, retry_at=int(moment)
+                )
             case {"type": "end", "status": status}:
                 yield End(Status(status), record.get("reply"), record.get("error"))
 

@@ -4,6 +4,7 @@
     say TEXT    reply with TEXT
     ask [CMD]   ask for permission to run CMD (it is never run)
     fail [WHY]  end with an error
+    limit N     run into a usage limit that resets in N seconds
     hang        never finish, and make no progress
 
 Any other prompt is acknowledged. This is a script on the standard library alone, so that it
@@ -47,6 +48,9 @@ def play(prompt: str) -> _Script:
     if verb == "ask":
         approved = yield rest or "rm -rf build"
         return {"status": "completed", "reply": "Approved." if approved else "Declined."}
+    if verb == "limit" and rest.isdecimal():
+        resets_at = str(int(time.time()) + int(rest))
+        return {"status": "failed", "error": "The usage limit is reached.", "resets_at": resets_at}
     if verb == "fail":
         return {"status": "failed", "error": rest or "The stand-in was told to fail."}
     return {"status": "completed", "reply": rest if verb == "say" else f"You said: {prompt}"}

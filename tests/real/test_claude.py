@@ -228,3 +228,21 @@ def test_an_agent_that_we_start_cannot_leave_its_tree_for_the_daemon(rig):
     time.sleep(2)
     assert "describe a task" not in rig.tmux(agent, "capture-pane", "-p")
     assert not any("daemon" in process.cmdline() for process in rig.processes(agent))
+
+
+def test_an_empty_last_message_and_separate_blocks_leave_the_reply_whole(rig):
+    pane = rig.adopt("claude")
+    for script, reply in [
+        ("<<say the answer | shell true | think 0.2>>", "the answer"),
+        ("<<say one | think 0.2 | say two>>", "one\n\ntwo"),
+    ]:
+        assert rig.send(pane, script)["reply"] == rig.headless("claude", script)["reply"] == reply
+
+
+def test_a_turn_that_moves_to_a_worktree_and_back_keeps_its_exact_reply(rig):
+    rig.bench.repository()
+    pane = rig.adopt("claude", args=["--allowedTools", "EnterWorktree,ExitWorktree"])
+    for step in ("EnterWorktree {}", 'ExitWorktree {"action": "keep"}'):
+        done = rig.send(pane, f"<<pause 1 | say before | tool {step} | say **exact**>>")
+        assert (done["reply"], "transcript" in done["evidence"]) == ("**exact**", True)
+    assert len(rig.events()) == 2

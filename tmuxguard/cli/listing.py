@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tmuxguard.cli.common import note
 from tmuxguard.cli.render import print_table
-from tmuxguard.client.describing import flags, short_path, standing
+from tmuxguard.client.describing import describe_limit, flags, short_path, standing
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.text import format_duration
 
@@ -24,6 +24,7 @@ def row_of(agent: AgentInfo, *, here: bool = False) -> list[str]:
     words = dict.fromkeys([standing(agent), *flags(agent)])
     raised = ", ".join(word for word in words if word != agent.state)
     last = agent.last_prompt if agent.foreground_turn.busy else agent.last_reply
+    last = describe_limit(agent.limit.resets_at) if agent.limit else last
     return [
         agent.name + ("*" if agent.attention else ""),
         "headless" if not agent.pane else "started" if agent.started else agent.pane,

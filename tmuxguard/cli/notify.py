@@ -8,9 +8,9 @@ import sys
 import click
 
 from tmuxguard.cli.common import example, guard
-from tmuxguard.client.describing import one_line
+from tmuxguard.client.describing import describe_limit, one_line
 from tmuxguard.core.errors import RefusedError, UnavailableError
-from tmuxguard.core.events import Blocked, Completion, Event, TurnStalled, decode_event
+from tmuxguard.core.events import Blocked, Completion, Event, Limited, TurnStalled, decode_event
 from tmuxguard.core.text import format_duration
 from tmuxguard.tmux.syntax import literal
 
@@ -50,6 +50,8 @@ def _describe(event: Event) -> tuple[str, str]:
     match event:
         case Blocked(dialog=dialog):
             return f"{who} needs you", f"{dialog.question} {dialog.detail}"
+        case Limited():
+            return f"{who} is paused", f"It is at its {describe_limit(event.retry_at)}"
         case TurnStalled():
             return f"{who} has stalled", f"No progress for {format_duration(event.silent_for)}"
         case Completion():

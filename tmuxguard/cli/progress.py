@@ -23,6 +23,8 @@ _HELD = frozendict(
         Hold.SUSPENDED: "the agent is suspended",
         Hold.UNKNOWN_SCREEN: "the screen shows no composer",
         Hold.SAME_CONVERSATION: "another agent is in a turn of the same conversation",
+        Hold.LIMIT: "it has reached a usage limit",
+        Hold.OTHER_CONVERSATION: "its pane shows a subagent or a side conversation",
         Hold.JOURNAL: "the disk cannot be written",
     }
 )

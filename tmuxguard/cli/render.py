@@ -18,6 +18,7 @@ _COLOURS = frozendict(
     busy="cyan",
     running="cyan",
     blocked="bold yellow",
+    limited="yellow",
     failed="red",
     timed_out="red",
     exited="dim",

@@ -12,7 +12,7 @@ from tmuxguard.tmux.syntax import literal
 
 _NAMES_EACH = 2
 _LONGEST_NAME = 20
-_STYLES = frozendict(blocked="fg=black,bg=yellow,bold", finished="bold")
+_STYLES = frozendict(blocked="fg=black,bg=yellow,bold", limited="fg=yellow", finished="bold")
 _ALARM = "fg=white,bg=red,bold"
 
 
@@ -39,7 +39,9 @@ def status_line(agents: Sequence[AgentInfo], *, plain: bool = False) -> str:
 
 def _parts(agents: Sequence[AgentInfo]) -> Iterator[tuple[str, str]]:
     needy: dict[str, list[str]] = {"blocked": []}
-    counts = dict.fromkeys((State.BUSY, State.IDLE, State.STARTING, State.UNKNOWN), 0)
+    counts = dict.fromkeys(
+        (State.BUSY, State.LIMITED, State.IDLE, State.STARTING, State.UNKNOWN), 0
+    )
     for agent in sorted(agents, key=lambda agent: agent.since):
         if agent.attention or agent.stalled:
             needy.setdefault(standing(agent), []).append(one_line(agent.name, _LONGEST_NAME))

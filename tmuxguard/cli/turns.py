@@ -20,9 +20,12 @@ from tmuxguard.cli.common import (
 from tmuxguard.cli.progress import progress
 from tmuxguard.cli.render import describe_dialog
 from tmuxguard.client.blocking import Turn
-from tmuxguard.core.errors import BlockedError, WaitTimeoutError, unsettling
+from tmuxguard.client.describing import describe_limit
+from tmuxguard.core.errors import BlockedError, LimitedError, WaitTimeoutError, unsettling
 from tmuxguard.core.events import Completion
 from tmuxguard.core.values import Status
+
+type _Result = Completion | BlockedError | LimitedError
 
 
 def _options[F: Callable[..., Any]](*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -39,6 +42,7 @@ _waiting = _options(
         "--timeout", type=DURATION, help="Stop waiting after this long. The turn goes on."
     ),
     click.option("--through-dialogs", is_flag=True, help="Wait on at a dialog, for someone else."),
+    click.option("--through-limits", is_flag=True, help="Wait on at a usage limit, for hours."),
     json_option,
 )
 _queueing = _options(
@@ -61,6 +65,7 @@ def send(
     no_wait: bool,
     timeout: float | None,
     through_dialogs: bool,
+    through_limits: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -69,7 +74,7 @@ def send(
     If the wait is given up before the prompt is typed, the prompt is withdrawn.
     """
     turn = guard().send(agent, read_text(text), **options)
-    _follow(turn, timeout, no_wait=no_wait, through_dialogs=through_dialogs, as_json=as_json)
+    _follow(turn, timeout, through_dialogs, through_limits, no_wait=no_wait, as_json=as_json)
 
 
 @click.command(epilog=example('run codex "Fix the failing test" --ceiling 20m -- --model o4'))
@@ -86,6 +91,7 @@ def run(
     no_wait: bool,
     timeout: float | None,
     through_dialogs: bool,
+    through_limits: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -95,7 +101,7 @@ def run(
     """
     turn = guard().run(provider, read_text(text), **options)
     try:
-        _follow(turn, timeout, no_wait=no_wait, through_dialogs=through_dialogs, as_json=as_json)
+        _follow(turn, timeout, through_dialogs, through_limits, no_wait=no_wait, as_json=as_json)
     except KeyboardInterrupt:
         with unsettling(f"{turn.id} may go on"):
             raise SystemExit(_report(turn.cancel(), as_json=as_json)) from None
@@ -110,6 +116,7 @@ def wait(
     first: bool,
     timeout: float | None,
     through_dialogs: bool,
+    through_limits: bool,
     as_json: bool,
 ) -> None:
     """Wait for turns, and print what `send` would have.
@@ -122,14 +129,18 @@ def wait(
     worst = 0
     for awaited in [turns] if first else [[turn] for turn in turns]:
         left = None if timeout is None else max(0, round(began + timeout - time.monotonic(), 3))
-        result: Completion | BlockedError
+        result: _Result
         try:
             with progress() as update:
                 result = client.wait_any(
-                    awaited, left, through_dialogs=through_dialogs, progress=update
+                    awaited,
+                    left,
+                    through_dialogs=through_dialogs,
+                    through_limits=through_limits,
+                    progress=update,
                 )
-        except BlockedError as blocked:
-            result = blocked
+        except (BlockedError, LimitedError) as held:
+            result = held
         except WaitTimeoutError as late:
             note(f"tmuxguard: {late}")
             worst = late.exit_code
@@ -151,7 +162,7 @@ def cancel(turn: str, as_json: bool) -> None:
 
 
 def _follow(
-    turn: Turn, timeout: float | None, *, no_wait: bool, through_dialogs: bool, as_json: bool
+    turn: Turn, timeout: float | None, dialogs: bool, limits: bool, *, no_wait: bool, as_json: bool
 ) -> None:
     if no_wait:
         emit_json(turn.queued) if as_json else emit(turn.id)
@@ -159,28 +170,34 @@ def _follow(
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
-    result: Completion | BlockedError
+    result: _Result
     try:
         with unsettling(f"{turn.id} may have been typed"), progress() as update:
             result = turn.wait(
-                timeout, through_dialogs=through_dialogs, withdraw=True, progress=update
+                timeout,
+                through_dialogs=dialogs,
+                through_limits=limits,
+                withdraw=True,
+                progress=update,
             )
-    except BlockedError as blocked:
-        result = blocked
+    except (BlockedError, LimitedError) as held:
+        result = held
     raise SystemExit(_report(result, as_json=as_json))
 
 
-def _report(result: Completion | BlockedError, *, as_json: bool, labelled: bool = False) -> int:
+def _report(result: _Result, *, as_json: bool, labelled: bool = False) -> int:
     """Print a turn's result, and give its exit status."""
     event = result if isinstance(result, Completion) else result.event
     if as_json:
         emit_json(event)
     elif labelled:
-        word = result.status if isinstance(result, Completion) else "blocked"
+        word = result.status if isinstance(result, Completion) else event.type
         emit(f"== {event.agent} {event.turn}: {word}")
-    if isinstance(result, BlockedError):
-        if not as_json:
+    if not isinstance(result, Completion):
+        if isinstance(result, BlockedError) and not as_json:
             note(describe_dialog(event.agent, result.dialog))
+        elif isinstance(result, LimitedError) and not as_json:
+            note(f"tmuxguard: {event.agent} is at its {describe_limit(result.retry_at)}")
         for remark in getattr(result, "__notes__", ()):
             note(f"tmuxguard: {remark}")
         return result.exit_code

@@ -1,5 +1,6 @@
 """Reports in words, for every front that a person reads."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,13 @@ LABEL_WIDTH = 12
 def one_line(text: str, limit: int = 120) -> str:
     line = " ".join(printable(text[: 4 * limit]).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def describe_limit(resets_at: float | None) -> str:
+    if resets_at is None:
+        return "usage limit, with no known reset"
+    left = format_duration(max(0.0, resets_at - time.time()))
+    return f"usage limit until {time.strftime('%a %H:%M', time.localtime(resets_at))} ({left})"
 
 
 def short_path(path: str) -> str:

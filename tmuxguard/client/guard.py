@@ -8,8 +8,8 @@ from typing import Self
 from tmuxguard.client.channel import Channel, NotRunningError
 from tmuxguard.client.transport import Awaiting, Transport
 from tmuxguard.core.codec import Json, decode
-from tmuxguard.core.errors import BlockedError, GuardError, RefusedError
-from tmuxguard.core.events import Blocked, Completion, Event, TurnQueued
+from tmuxguard.core.errors import BlockedError, GuardError, LimitedError, RefusedError
+from tmuxguard.core.events import Blocked, Completion, Event, Limited, TurnQueued
 from tmuxguard.core.reports import AgentInfo, DaemonInfo, Explanation, TurnInfo
 from tmuxguard.core.text import parse_duration
 from tmuxguard.core.values import Dialog
@@ -176,15 +176,23 @@ class AsyncGuard:
         timeout: Duration | None = None,
         *,
         through_dialogs: bool = False,
+        through_limits: bool = False,
         progress: Progress | None = None,
     ) -> Completion:
         """The first completion among the turns with these ids. See `Turn.wait`."""
         seconds = 0 if timeout == 0 else _limit(timeout)
-        asked = ops.Wait(turns=list(turns), timeout=seconds, through_dialogs=through_dialogs)
+        asked = ops.Wait(
+            turns=list(turns),
+            timeout=seconds,
+            through_dialogs=through_dialogs,
+            through_limits=through_limits,
+        )
         async with aclosing(self.stream(asked)) as items:
             async for item in items:
                 if isinstance(item, Blocked):
                     raise BlockedError(item)
+                if isinstance(item, Limited):
+                    raise LimitedError(item)
                 if isinstance(item, Completion):
                     return item
                 if progress:
@@ -291,17 +299,22 @@ class AsyncTurn:
         timeout: Duration | None = None,
         *,
         through_dialogs: bool = False,
+        through_limits: bool = False,
         withdraw: bool = False,
         progress: Progress | None = None,
     ) -> Completion:
         """The turn's completion, whatever its status.
 
-        Raises BlockedError at a dialog and WaitTimeoutError after `timeout`. The turn then goes on,
-        unless `withdraw` is set and it has not been typed.
+        Raises BlockedError at a dialog, LimitedError at a usage limit and WaitTimeoutError after
+        `timeout`. The turn then goes on, unless `withdraw` is set and it has not been typed.
         """
         try:
             return await self._guard.wait_any(
-                [self.id], timeout, through_dialogs=through_dialogs, progress=progress
+                [self.id],
+                timeout,
+                through_dialogs=through_dialogs,
+                through_limits=through_limits,
+                progress=progress,
             )
         except GeneratorExit:
             raise

@@ -104,6 +104,7 @@ class Gate:
     def interrupt(self, turn: Turn, pane: PaneState, traits: Traits, clock: Clock) -> list[Press]:
         """The interrupt, while the agent is still at work. Its pace holds from turn to turn."""
         works = pane.signal.activity is Activity.WORKING or pane.verdict.state is State.BUSY
+        works |= turn.heard.awaits_reset and pane.verdict.state is State.IDLE
         asks = pane.signal.running or pane.verdict.state is State.BLOCKED
         # Long after it was reported, a dialog may be one that a person has opened.
         if not (works or (asks and turn.open)) or said_to_be_over(turn, pane):

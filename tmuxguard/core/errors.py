@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-lazy from tmuxguard.core.events import Blocked
+lazy from tmuxguard.core.events import Blocked, Limited
 
 
 class GuardError(Exception):
@@ -53,6 +53,17 @@ class BlockedError(GuardError):
         super().__init__(f"{event.agent} asks: {event.dialog.question}")
         self.event = event
         self.dialog = event.dialog
+
+
+class LimitedError(GuardError):
+    """The agent has reached a usage limit: wait again after `retry_at`, which may be None."""
+
+    exit_code = 8
+
+    def __init__(self, event: Limited) -> None:
+        super().__init__(f"{event.agent} has reached a usage limit")
+        self.event = event
+        self.retry_at = event.retry_at
 
 
 def unsettled(error: GuardError, doubt: str) -> GuardError:

@@ -50,6 +50,14 @@ class Blocked(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Limited(Event):
+    """The agent has reached a usage limit. `turn` is the one that waits it out, if any does."""
+
+    type: str = "limited"
+    retry_at: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class TurnStalled(Event):
     type: str = "turn_stalled"
     silent_for: float

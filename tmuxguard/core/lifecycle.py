@@ -8,8 +8,8 @@
                │ └───────────────│──────▶ Stray ──▶ Done
                └─────────▶ Recalled ──────┘
 
-A dialog wraps the stage that it finds in Paused. Only `move` changes a stage, and a cause that a
-stage's row lacks changes nothing: witnesses repeat themselves, and come late.
+A dialog or a usage limit wraps the stage that it finds in Paused. Only `move` changes a stage, and
+a cause that its row lacks changes nothing: witnesses repeat themselves, and come late.
 
 Three things can be read off the table. A prompt is given to the agent only as it leaves Queued, or
 on a run's Retry, and only Refused leads back there, so none is pasted twice. No move leaves the
@@ -73,11 +73,11 @@ class TakenIn:
 
 
 class Pause:
-    """A dialog is open."""
+    """A dialog is open, or the agent waits for a usage limit to reset."""
 
 
 class Resume:
-    """No dialog is open."""
+    """Neither is so."""
 
 
 class Retry:

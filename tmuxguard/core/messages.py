@@ -75,13 +75,18 @@ class Answered:
 
 
 @dataclass(frozen=True)
+class Reset:
+    """The time of day has come at which the usage limit resets."""
+
+
+@dataclass(frozen=True)
 class Closing:
     """The agent is about to be stopped, so nothing more is typed."""
 
 
 Common = Send | Stop | NotTyped | Failing | Gone | Tick
 """What the machines of a pane and of a headless run both take."""
-PaneInput = Common | Mark | Look | Signal | Answered | Closing
+PaneInput = Common | Mark | Look | Signal | Answered | Reset | Closing
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from tmuxguard.core.attribution import PROMPT_LEAD, Untied
 from tmuxguard.core.clock import LONG_AGO, Clock
 from tmuxguard.core.delivery import AFTER_DRAFT, Gate
 from tmuxguard.core.dialogs import DialogTracker
-from tmuxguard.core.events import Blocked, StateChanged
+from tmuxguard.core.events import Blocked, Limited, StateChanged
+from tmuxguard.core.failures import kind_of
 from tmuxguard.core.lifecycle import (
     Accepted,
     Cause,
@@ -26,6 +27,7 @@ from tmuxguard.core.lifecycle import (
     TakenIn,
     WayClear,
 )
+from tmuxguard.core.limits import LimitTracker
 from tmuxguard.core.messages import (
     Answered,
     Closing,
@@ -36,6 +38,7 @@ from tmuxguard.core.messages import (
     Output,
     PaneInput,
     Press,
+    Reset,
     Store,
 )
 from tmuxguard.core.pane_state import PaneState
@@ -43,9 +46,19 @@ from tmuxguard.core.settle import said_to_be_over, settle, settle_unstarted
 from tmuxguard.core.stages import Done, Glimpsed, Recalled, Typed, Unwanted
 from tmuxguard.core.turn import Bounds, Heard, Turn
 from tmuxguard.core.turns import Turns
-from tmuxguard.core.values import DialogKind, Hold, Origin, State, Status, new_turn_id
+from tmuxguard.core.values import (
+    DialogKind,
+    ErrorKind,
+    Hold,
+    Limit,
+    Origin,
+    State,
+    Status,
+    new_turn_id,
+)
 from tmuxguard.core.witnesses import (
     Activity,
+    AwaitsReset,
     CommandDone,
     Conversation,
     Delegating,
@@ -76,6 +89,7 @@ class PaneMachine:
     """A prompt that was recorded before this is of a turn that is over."""
     gate: Gate = field(default_factory=Gate)
     dialogs: DialogTracker = field(default_factory=DialogTracker)
+    limits: LimitTracker = field(default_factory=LimitTracker)
     state: State = State.STARTING
     conversation: Conversation | None = None
     draft_gone_at: float = LONG_AGO
@@ -105,7 +119,7 @@ class PaneMachine:
         self._take(message, now)
         if self.state is not State.EXITED:
             self._follow_turns()
-            while turn := self.turns.overdue(self.clock):
+            while turn := self.turns.overdue(self.clock, limited=bool(self.limits.current)):
                 in_composer = self.traits.enters > 0 and self.pane.holds(turn)
                 self._move(turn, Deadline(self.gate.hold, in_composer))
                 self._follow_turns()
@@ -115,6 +129,21 @@ class PaneMachine:
             if self.pane.unseen:
                 self.clock.look(now)
         return self.turns.drain()
+
+    def reach_limit(self, resets_at: float | None, now: float) -> None:
+        if self.limits.current != (limit := self.limits.reach(resets_at, now)):
+            turn = _reported_id(self.turns.running)
+            self.turns.out.append(Limited(turn=turn, retry_at=limit.resets_at))
+
+    @property
+    def limit(self) -> Limit | None:
+        """It stands until the agent has gone on, which is some time after the reset."""
+        return self.limits.current or (Limit(self.limits.last_reset) if self.awaits_reset else None)
+
+    @property
+    def awaits_reset(self) -> bool:
+        """Whether the running turn will go on by itself after a usage limit."""
+        return bool(self.turns.running and self.turns.running.heard.awaits_reset)
 
     @property
     def untied(self) -> Untied | None:
@@ -153,6 +182,9 @@ class PaneMachine:
                 # A question alone starts nothing: it may be about trusting the folder.
                 if message.activity is Activity.WORKING or (message.running and turns.foreground):
                     self._run(attribution.owner_of_activity(turns)).heard.signalled = True
+            case Prompt(text, origin) if self.awaits_reset:
+                # The agent goes on with the turn, and takes into it all that was typed meanwhile.
+                self._take(Progress() if origin is Origin.AGENT else Steer(text), now)
             case Prompt():
                 self._prompted(message, now)
             case CommandDone(output, error):
@@ -170,6 +202,12 @@ class PaneMachine:
                     self._move(ours, TakenIn())
                 if turn := attribution.owner_of_mark(turns):
                     turns.hear(turn, message, now)
+            case AwaitsReset(resets_at):
+                if turn := attribution.owner_of_mark(turns):
+                    turns.hear(turn, message, now)
+                    self.reach_limit(resets_at, now)
+            case Reset():
+                self.limits.lift(now)
             case Answered():
                 self.gate.answered = _reported_id(turns.foreground)
             case Closing():
@@ -179,7 +217,7 @@ class PaneMachine:
                 turns.take(message, now)
             case Gone():
                 self._set_state(State.EXITED)
-                self.dialogs.current = self.gate.hold = None
+                self.dialogs.current = self.limits.current = self.gate.hold = None
                 turns.take(message, now)
             case _:
                 turns.take(message, now)
@@ -237,11 +275,23 @@ class PaneMachine:
     # The questions of every step
 
     def _follow_turns(self) -> None:
+        self._follow_limit()
         self._follow_running_turn()
         self._follow_dialog()
+        for turn in self.turns.begun:
+            paused = self.dialogs.current or (self.awaits_reset and not self._slips_in(turn))
+            self._move(turn, Pause() if paused else Resume())
         self._follow_waiting_turn()
         running = self.turns.running
         self.turns.report_stalls(self.clock, end_seen=bool(running and running.heard.end))
+
+    def _follow_limit(self) -> None:
+        limits, turns = self.limits, self.turns
+        limits.keep_time(self.clock)
+        # The queue's time starts afresh: what was spent on the limit counts against no bound.
+        turns.last_ended_at = max(turns.last_ended_at, limits.lifted_at)
+        if turns.running and self.awaits_reset and not limits.agent_may_go_on(self.clock):
+            turns.running.heard.awaits_reset = False
 
     def _follow_running_turn(self) -> None:
         if not (turn := self.turns.running):
@@ -265,14 +315,13 @@ class PaneMachine:
                 self._move(running, Accepted())
             self._set_state(State.BLOCKED)
             self.turns.out.append(Blocked(turn=_reported_id(turn), dialog=dialog))
-        for turn in self.turns.begun:
-            self._move(turn, Pause() if self.dialogs.current else Resume())
 
     def _follow_waiting_turn(self) -> None:
         if not (turn := self.turns.waiting):
             return
         pane, traits, dialog = self.pane, self.traits, self.dialogs.current
-        taken_up = self.turns.running or pane.obstacle is Hold.SUSPENDED
+        in_turn = self.turns.running and not self._slips_in(turn)
+        taken_up = in_turn or pane.obstacle is Hold.SUSPENDED
         self._move(turn, Overtaken() if taken_up else WayClear())
         if taken_up:
             return
@@ -292,22 +341,36 @@ class PaneMachine:
 
     def _deliver(self, *, fresh: bool) -> None:
         turns, gate, pane, clock = self.turns, self.gate, self.pane, self.clock
-        if turns.begun:
-            gate.hold = Hold.DIALOG if self.dialogs.current else Hold.TURN
+        slips_in = len(turns.begun) == 1 and turns.queue and self._slips_in(turns.queue[0])
+        if turns.begun and not slips_in:
+            in_turn = Hold.LIMIT if self.awaits_reset else Hold.TURN
+            gate.hold = Hold.DIALOG if self.dialogs.current else in_turn
             return
         turns.out += gate.clear(pane, clock, fresh=fresh)
         wanted = turns.queue and not gate.closed
-        if wanted and gate.may_paste(pane, self.traits, clock, fresh=fresh):
+        if wanted and self.limits.current and not turns.queue[0].command:
+            gate.hold = Hold.LIMIT
+        elif wanted and gate.may_paste(pane, self.traits, clock, fresh=fresh):
             turn, gate.leftover = turns.queue[0], None
             turn.heard.content_before, turn.conversation = pane.verdict.content, self.conversation
             self._move(turn, Handed())
             turns.out.append(Deliver(turn))
             clock.passed(clock.now + self.traits.enter_after)
 
+    def _slips_in(self, turn: Turn) -> bool:
+        """A command, such as one to change the model, need not wait for a limit to reset."""
+        wanted = not isinstance(turn.stage, Unwanted) and turn is not self.turns.running
+        return self.awaits_reset and turn.command and wanted
+
     def _move(self, turn: Turn, cause: Cause) -> None:
         now, stopped = self.clock.now, isinstance(turn.stage, Unwanted)
         had_the_pane = turn in (self.turns.running, self.turns.waiting)
+        ends = cause.outcome.end if isinstance(cause, Ended) and turn.phase else None
         self.turns.move(turn, cause, now)
+        if ends and kind_of(ends) is ErrorKind.USAGE_LIMIT:
+            self.reach_limit(ends.retry_at, now)
+        elif ends and ends.status is Status.COMPLETED and not self.awaits_reset:
+            self.limits.served(now)
         if had_the_pane and isinstance(turn.stage, Done) and not self.turns.running:
             self.reported_until = now
             self.gate.after(turn, turn.stage.outcome.end.status, now, stopped=stopped)
@@ -316,8 +379,10 @@ class PaneMachine:
         if self.dialogs.current:
             return State.BLOCKED
         if self.turns.foreground:
-            return State.BUSY
-        return self.pane.state_at_rest(self.state, self.traits.flicker, self.clock)
+            return State.LIMITED if self.awaits_reset else State.BUSY
+        last = State.IDLE if self.state is State.LIMITED else self.state
+        state = self.pane.state_at_rest(last, self.traits.flicker, self.clock)
+        return State.LIMITED if self.limits.current and state is not State.UNKNOWN else state
 
     def _set_state(self, state: State) -> None:
         if state is not self.state:

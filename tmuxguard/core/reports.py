@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tmuxguard.core.events import Completion
-from tmuxguard.core.values import Dialog, Hold, Origin, Phase, ProcessState, State, Status
+from tmuxguard.core.values import Dialog, Hold, Limit, Origin, Phase, ProcessState, State, Status
 
 EXCERPT = 200
 """How many characters of the last prompt and reply a listing carries."""
@@ -37,6 +37,7 @@ class AgentInfo:
     stalled: bool = False
     attention: bool = False
     dialog: Dialog | None = None
+    limit: Limit | None = None
     queued: int = 0
     waiting_on: Hold | None = None
     process_state: ProcessState = ProcessState.LIVE

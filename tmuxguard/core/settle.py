@@ -69,7 +69,8 @@ def settle(
 ) -> Outcome | None:
     """The outcome of the running turn, once it is over. `readable` is of the transcript."""
     heard, signal = turn.heard, ("signal",) if _signal_rests(turn, pane) else ()
-    if pane.signal.running or (heard.delegating and not isinstance(turn.stage, Unwanted)):
+    goes_on = heard.awaits_reset or (heard.delegating and not isinstance(turn.stage, Unwanted))
+    if pane.signal.running or goes_on:
         return None
     if end := heard.end:
         outcome = Outcome(end, ("transcript", *signal))
@@ -117,7 +118,7 @@ def settle_unstarted(
 def said_to_be_over(turn: Turn, pane: PaneState) -> bool:
     """Whether the agent's own witnesses say so, well enough to do without the screen."""
     end, rests = turn.heard.end, _signal_rests(turn, pane)
-    if pane.signal.running or turn.heard.delegating:
+    if pane.signal.running or turn.heard.delegating or turn.heard.awaits_reset:
         return False
     if end and (end.firm or rests):
         return True

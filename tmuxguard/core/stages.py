@@ -60,7 +60,7 @@ class Joined:
 
 @dataclass(frozen=True)
 class Paused:
-    """A dialog is open. Time spent here counts against no bound."""
+    """A dialog is open, or the agent waits out a usage limit. This time counts against no bound."""
 
     since: float
     before: Stage

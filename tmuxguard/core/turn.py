@@ -8,6 +8,7 @@ from tmuxguard.core.stages import Paused, Queued, Stage
 from tmuxguard.core.text import format_duration, squash
 from tmuxguard.core.values import Origin, Phase, Usage
 from tmuxguard.core.witnesses import (
+    AwaitsReset,
     Conversation,
     Delegating,
     End,
@@ -50,6 +51,7 @@ class Heard:
     """The screen's content before the turn. While that stands, its ending is an earlier turn's."""
     steered: bool = False
     delegating: bool = False
+    awaits_reset: bool = False
     reply: str = ""
     usage: Usage | None = None
     end: End | None = None
@@ -61,6 +63,8 @@ class Heard:
             case Spent(usage):
                 self.usage = usage
                 return False
+            case Progress(aside=True):
+                return True
             case Steer():
                 self.steered, self.end = True, None
             case Progress(reply) if not (self.end and self.end.firm):
@@ -70,7 +74,7 @@ class Heard:
             case End():
                 self.reply, self.end = self.reply if mark.reply is None else mark.reply, mark
                 self.delegating = False
-        self.marked_at = now
+        self.awaits_reset, self.marked_at = isinstance(mark, AwaitsReset), now
         return True
 
 

@@ -107,10 +107,10 @@ class Turns:
             self.out.append(self._completion(turn, turn.stage.outcome, duration))
         self.out.append(Store(turn))
 
-    def overdue(self, clock: Clock) -> Turn | None:
+    def overdue(self, clock: Clock, *, limited: bool = False) -> Turn | None:
         """A turn whose deadline has passed. If there is none, the clock is set for the next."""
         free_since = self._free_since
-        held = self.queue and clock.passed(free_since + _HELD_AFTER)
+        held = self.queue and not limited and clock.passed(free_since + _HELD_AFTER)
         for turn in (*self.begun, *(self.queue if held else ())):
             if clock.passed(lifecycle.deadline(turn, free_since, self.accepts_within)):
                 return turn

@@ -14,6 +14,7 @@ class State(StrEnum):
     IDLE = "idle"
     BUSY = "busy"
     BLOCKED = "blocked"
+    LIMITED = "limited"
     UNKNOWN = "unknown"
     EXITED = "exited"
 
@@ -85,6 +86,7 @@ class Hold(StrEnum):
 
     TURN = "turn"
     DIALOG = "dialog"
+    LIMIT = "limit"
     DRAFT = "draft"
     PERSON = "person"
     STARTING = "starting"
@@ -122,6 +124,14 @@ class Dialog:
     text_option: int | None = None
     """The index of the option that takes free text."""
     id: str = ""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A usage limit that the agent has reached."""
+
+    resets_at: float | None = None
+    """In seconds since 1970, if the agent says."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Progress:
     """The turn moved on, so any end that was not firm is void."""
 
     reply: str | None = None
+    aside: bool = False
+    """It is a subagent's or a teammate's, which shows life but voids nothing."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class Spent:
 @dataclass(frozen=True)
 class Delegating:
     """The agent is at rest, but its subagents still work for this turn. An End will follow."""
+
+
+@dataclass(frozen=True)
+class AwaitsReset:
+    """The agent has reached a usage limit, and will go on with this turn by itself."""
+
+    resets_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,9 @@ class Conversation:
     path: str | None = None
 
 
-Mark = Prompt | Steer | Progress | Spent | Delegating | End | CommandDone | Conversation
+Mark = (
+    Prompt | Steer | Progress | Spent | Delegating | AwaitsReset | End | CommandDone | Conversation
+)
 
 
 class Activity(StrEnum):

@@ -7,11 +7,11 @@ import logging
 from typing import NamedTuple
 
 from tmuxguard.core.errors import GuardError
-from tmuxguard.core.events import Blocked, Completion, TurnStalled
+from tmuxguard.core.events import Blocked, Completion, Limited, TurnStalled
 from tmuxguard.daemon.context import Context
 from tmuxguard.process.bounded import run_bounded
 
-NOTABLE = (Blocked.type, TurnStalled.type, Completion.type)
+NOTABLE = (Blocked.type, Limited.type, TurnStalled.type, Completion.type)
 SECONDS = 10.0
 AT_ONCE = 4
 # Enough for every agent of a large fleet to finish together.

@@ -16,6 +16,7 @@ _STRIP = frozendict(
     {
         None: (" ", ""),
         State.IDLE: ("▁", "dim"),
+        State.LIMITED: ("▂", "yellow"),
         State.BUSY: ("▄", "cyan"),
         State.BLOCKED: ("▇", "yellow"),
     }

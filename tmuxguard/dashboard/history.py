@@ -8,7 +8,7 @@ SPANS = frozendict({"1m": 60, "5m": 300, "15m": 900, "1h": 3600})
 """How far back a strip may reach."""
 _KEPT = 2000
 # A cell shows the last of these that it saw, so that a short turn or dialog is never lost.
-_RANKED = (None, State.IDLE, State.BUSY, State.BLOCKED)
+_RANKED = (None, State.IDLE, State.LIMITED, State.BUSY, State.BLOCKED)
 
 
 class History:

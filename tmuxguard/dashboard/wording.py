@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from tmuxguard.client.describing import flags, one_line, short_path
+from tmuxguard.client.describing import describe_limit, flags, one_line, short_path
 from tmuxguard.core.reports import EXCERPT
 from tmuxguard.core.text import printable, without_invisibles
 from tmuxguard.core.values import DialogKind, State
@@ -18,6 +18,7 @@ from tmuxguard.dashboard.hosts import Host, Row
 _STYLES = frozendict(
     blocked="bold black on bright_yellow",
     stalled="bold magenta",
+    limited="yellow",
     finished="bold green",
     busy="cyan",
     idle="",
@@ -52,6 +53,8 @@ def outcome(row: Row) -> Text:
         # Every permission dialog asks the same; what tells them apart is what is at stake.
         order = -1 if dialog.kind is DialogKind.PERMISSION else 1
         return line(" · ".join(filter(None, [dialog.question, dialog.detail][::order])), "bold")
+    if info.limit:
+        return line(describe_limit(info.limit.resets_at), status_style(State.LIMITED))
     return Text() if info.foreground_turn.busy and info.pane else line(info.last_reply)
 
 

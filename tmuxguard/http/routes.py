@@ -11,7 +11,7 @@ from starlette.responses import Response
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.codec import Json
 from tmuxguard.core.errors import GuardError, RefusedError, WaitTimeoutError
-from tmuxguard.core.events import Blocked, Completion
+from tmuxguard.core.events import Blocked, Completion, Limited
 from tmuxguard.core.text import MAX_PROMPT_BYTES
 from tmuxguard.http.problems import JsonResponse, problem, problem_of
 from tmuxguard.http.stream import EventStream
@@ -91,12 +91,12 @@ class _Send(Route):
 
 
 class _Wait(Route):
-    """Wait for the turn's completion, whatever its status, or for a dialog that holds it up."""
+    """Wait for the turn's completion, whatever its status, or for a dialog or a limit."""
 
     drops_unknown_parameters = False  # a misspelt `timeout` would be a wait without end
 
     def results(self) -> dict[int, Any]:
-        return {200: Completion | Blocked, 202: Pending}
+        return {200: Completion | Blocked | Limited, 202: Pending}
 
     async def _answer(self, given: Json) -> Response:
         turn = given.pop("turn")

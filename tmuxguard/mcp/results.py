@@ -7,12 +7,13 @@ from typing import Annotated
 from mcp.types import CallToolResult, TextContent
 from msgspec import Meta
 
+from tmuxguard.client.describing import describe_limit
 from tmuxguard.core.codec import fields_of
 from tmuxguard.core.events import Completion
 from tmuxguard.core.reports import AgentInfo
-from tmuxguard.core.values import Dialog, Hold, Status
+from tmuxguard.core.values import Dialog, ErrorKind, Hold, Status
 
-_STATUSES = [*Status, "queued", "running", "blocked", "idle"]
+_STATUSES = [*Status, "queued", "running", "blocked", "limited", "idle"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,8 @@ class TurnReport:
     agent: str
     reply: str | None = None
     error: str | None = None
+    error_kind: ErrorKind | None = None
+    retry_at: float | None = None
     conversation: str | None = None
     dialog: Dialog | None = None
     waiting_on: Hold | None = None
@@ -45,6 +48,8 @@ def ended(end: Completion) -> TurnReport:
         agent=end.agent,
         reply=end.reply,
         error=end.error,
+        error_kind=end.error_kind,
+        retry_at=end.retry_at,
         conversation=end.conversation,
     )
 
@@ -68,6 +73,17 @@ def blocked(turn: str, agent: str, dialog: Dialog, *, may_answer: bool) -> TurnR
         agent=agent,
         dialog=dialog,
         next=f"{agent} shows a dialog. {how}, then call `wait` with turn {turn}.",
+    )
+
+
+def limited(turn: str, agent: str, retry_at: float | None) -> TurnReport:
+    return TurnReport(
+        status="limited",
+        turn=turn,
+        agent=agent,
+        retry_at=retry_at,
+        next=f"{agent} is at its {describe_limit(retry_at)}. The turn goes on after that, so do not"
+        f" send it again. Tell the user, and call `wait` with turn {turn} later.",
     )
 
 

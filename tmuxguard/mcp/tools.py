@@ -12,6 +12,7 @@ from tmuxguard.client.guard import AsyncGuard, AsyncTurn
 from tmuxguard.core.errors import (
     BlockedError,
     GuardError,
+    LimitedError,
     NotFoundError,
     WaitTimeoutError,
     unsettling,
@@ -64,7 +65,7 @@ class Tools:
     async def send(self, asked: ops.Send, timeout: Timeout) -> TurnReport:
         """Give another agent a task or a follow-up, and get its `reply`.
 
-        If `status` is `queued`, `running` or `blocked`, the turn goes on: `wait` on its `turn` id.
+        If `status` is `queued`, `running`, `blocked` or `limited`, the turn goes on: `wait` on it.
         """
         deadline = _deadline(timeout)
         target = await self._other(asked.agent)
@@ -119,6 +120,8 @@ class Tools:
                 return results.ended(await turn.wait(left, progress=seen.append))
         except BlockedError as held:
             return results.blocked(turn.id, owner.name, held.dialog, may_answer=self._allow_answer)
+        except LimitedError as held:
+            return results.limited(turn.id, owner.name, held.retry_at)
         except WaitTimeoutError:
             return results.still_open(turn.id, seen[-1])
 

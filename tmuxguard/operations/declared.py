@@ -7,7 +7,7 @@ lazy from msgspec import Meta
 
 from tmuxguard.core.codec import Json, decode
 from tmuxguard.core.errors import RefusedError
-from tmuxguard.core.events import Blocked, Completion, Event, TurnQueued, decode_event
+from tmuxguard.core.events import Blocked, Completion, Event, Limited, TurnQueued, decode_event
 from tmuxguard.core.reports import AgentInfo, DaemonInfo, Explanation, TurnInfo
 from tmuxguard.core.text import clean_prompt
 from tmuxguard.core.values import Dialog, new_turn_id
@@ -196,16 +196,17 @@ class Turn(
 
 
 class Wait(
-    Stream[AgentInfo | Completion | Blocked],
+    Stream[AgentInfo | Completion | Blocked | Limited],
     name="wait",
     effect=Effect.FOLLOWS,
     route="GET /api/turns/{turn}/wait",
 ):
-    """The agent as it changes, and last the first completion or dialog among these turns."""
+    """The agent as it changes, and last the first completion, dialog or limit among these turns."""
 
     turns: Annotated[Sequence[str], Meta(min_length=1)]
     timeout: Annotated[Timeout | None, "Seconds; 0 only looks. By default, no limit."] = None
     through_dialogs: Annotated[bool, "Wait on at a dialog."] = False
+    through_limits: Annotated[bool, "Wait on at a usage limit, which may take hours."] = False
 
     def decode(self, data: Json) -> Any:
         return decode_event(data) if "seq" in data else decode(AgentInfo, data)

@@ -7,13 +7,14 @@ snapshot holds no text of a turn that has completed.
 
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from tmuxguard.core.clock import Clock
 from tmuxguard.core.codec import Json, decode, dumps, fields_of
 from tmuxguard.core.delivery import Gate
 from tmuxguard.core.dialogs import DialogTracker
+from tmuxguard.core.limits import LimitTracker
 from tmuxguard.core.pane_machine import PaneMachine
 from tmuxguard.core.pane_state import PaneState
 from tmuxguard.core.stages import Overrun, Paused, Stage, Stray
@@ -44,6 +45,7 @@ class Snapshot:
     now: float
     wake_at: float | None
     look_at: float | None
+    limits: LimitTracker = field(default_factory=LimitTracker)
 
 
 def take_snapshot(machine: PaneMachine) -> Json:
@@ -59,6 +61,7 @@ def take_snapshot(machine: PaneMachine) -> Json:
         pane=replace(machine.pane, verdict=verdict),
         gate=replace(machine.gate, leftover=None),
         dialogs=machine.dialogs,
+        limits=machine.limits,
         conversation=machine.conversation,
         turns=[_pack(turn) for turn in (*turns.begun, *turns.queue)],
         leftover=leftover.id if leftover else None,
@@ -88,6 +91,7 @@ def restore_snapshot(data: Json, traits: Traits) -> PaneMachine:
         reported_until=kept.reported_until,
         gate=replace(kept.gate, leftover=Turn(kept.leftover) if kept.leftover else None),
         dialogs=kept.dialogs,
+        limits=kept.limits,
         state=kept.state,
         conversation=kept.conversation,
         draft_gone_at=kept.draft_gone_at,

@@ -3,12 +3,14 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Protocol
 
 from tmuxguard.core.clock import Clock
-from tmuxguard.core.events import Blocked, Completion, Event, TurnQueued, TurnStarted
+from tmuxguard.core.events import Blocked, Completion, Event, Limited, TurnQueued, TurnStarted
 from tmuxguard.core.messages import Common, Deliver, Effect, NotTyped, Output, Send, Stop, Store
 from tmuxguard.core.reports import EXCERPT, AgentInfo, Explanation, ForegroundTurn
+from tmuxguard.core.stages import Paused
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.turns import Turns
 from tmuxguard.core.values import Hold, Phase, State, Status
@@ -36,8 +38,8 @@ class Agent[Input](ABC):
 
     def __init__(self, context: Context, record: AgentRecord, provider: Provider) -> None:
         self.context, self.record, self.provider = context, record, provider
-        self.blocked: Blocked | None = None
-        """The event that announced the latest dialog."""
+        self._blocked: Blocked | None = None
+        self._limited: Limited | None = None
         self.prompted_by = -math.inf
         """When a prompt among its arguments, if there is one, must have shown as a turn."""
         self._last = context.journal.last_completion(record.id)
@@ -123,6 +125,18 @@ class Agent[Input](ABC):
         """`turn` is one of its open turns; by default, the one in the foreground."""
         return explain(self.info, self._findings(), turn or self.machine.turns.foreground)
 
+    def obstacle(self, turn_id: str, *, dialogs: bool, limits: bool) -> Blocked | Limited | None:
+        """The event of whatever holds this turn up, and may do so for hours."""
+        info = self.info
+        if dialogs and info.dialog:
+            return self._blocked
+        turn = self.machine.turns.find(turn_id) if limits and info.limit else None
+        if not (turn and self._limited):
+            return None
+        queued = turn.phase is Phase.QUEUED
+        held = info.waiting_on is Hold.LIMIT if queued else isinstance(turn.stage, Paused)
+        return replace(self._limited, turn=turn_id) if held else None
+
     def collected(self, turn_id: str | None) -> None:
         """A result that a caller has is seen, but a failure waits for a person."""
         if self._last and self._last.turn == turn_id and self._last.status is not Status.FAILED:
@@ -143,7 +157,9 @@ class Agent[Input](ABC):
         for event in events:
             match event:
                 case Blocked():
-                    self.blocked = event
+                    self._blocked = event
+                case Limited():
+                    self._limited = event
                 case TurnStarted():
                     self._unseen = False
                 case Completion() if event.duration:

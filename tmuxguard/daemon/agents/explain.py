@@ -76,6 +76,8 @@ def pane_rule(machine: PaneMachine) -> str:
         return "the agent's process has gone"
     if machine.dialogs.current:
         return f"a dialog waits for an answer: {machine.dialogs.current.question}"
+    if machine.state is State.LIMITED:
+        return "the agent has reached a usage limit, and its queue is held until that resets"
     if turn is None:
         return f"no turn is open, and the screen shows {pane.verdict.why}"
     if isinstance(turn.stage, Unwanted):

@@ -11,11 +11,22 @@ from dataclasses import replace
 from tmuxguard.core.attribution import PROMPT_LEAD
 from tmuxguard.core.errors import GuardError, UnsettledError
 from tmuxguard.core.events import AgentExited, Blocked, Completion, Event, TurnStarted
-from tmuxguard.core.messages import Closing, Deliver, Effect, Gone, Look, Output, PaneInput, Tick
+from tmuxguard.core.limits import FIRST_HOLD
+from tmuxguard.core.messages import (
+    Closing,
+    Deliver,
+    Effect,
+    Gone,
+    Look,
+    Output,
+    PaneInput,
+    Reset,
+    Tick,
+)
 from tmuxguard.core.pane_machine import PaneMachine
 from tmuxguard.core.reports import AgentInfo
 from tmuxguard.core.turn import Turn
-from tmuxguard.core.values import Hold, State, Status
+from tmuxguard.core.values import ErrorKind, Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
 from tmuxguard.daemon.agents import explain
 from tmuxguard.daemon.agents.agent import Agent
@@ -39,6 +50,8 @@ _RETRY_AFTER = 0.25
 _INTERRUPTS_WITHIN = 3.0
 # An agent's files may lag its output, so they are read for this long after it has fallen silent.
 _FILES_LAG = 5.0
+# A reset is given in whole seconds, by another machine's clock.
+_RESET_SLACK = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -250,8 +263,10 @@ class PaneAgent(Agent[PaneInput]):
 
     async def _catch_up(self) -> None:
         news = await self._read(search=True)
+        limit = self.machine.limits.current
+        reset = limit and limit.resets_at and time.time() > limit.resets_at + _RESET_SLACK
         if self.live:
-            self.tell(*news, Tick())
+            self.tell(*news, Reset() if reset else Tick())
 
     async def _read(self, *, search: bool) -> list[PaneInput]:
         """What the agent's files and its signal have newly said."""
@@ -282,8 +297,11 @@ class PaneAgent(Agent[PaneInput]):
         journal, bounds = self.context.journal, self.context.settings.bounds()
         born = monotonic(self.process.started)
         machine = PaneMachine.found(self.provider.traits, bounds, time.monotonic(), born)
-        if self._last:
-            machine.reported_until = max(born, monotonic(self._last.time))
+        if (last := self._last) and not self.record.exited:
+            machine.reported_until = max(born, ended := monotonic(last.time))
+            lifts_at = last.retry_at or last.time + FIRST_HOLD
+            if last.error_kind is ErrorKind.USAGE_LIMIT and time.time() < lifts_at:
+                machine.reach_limit(last.retry_at, ended)
         machine.restore([*journal.just_stopped(self._last), *journal.open_turns(self.record.id)])
         for turn in machine.turns.begun:
             if isinstance(asked := journal.event(turn.id, Blocked.type), Blocked):
@@ -316,6 +334,7 @@ class PaneAgent(Agent[PaneInput]):
             draft=self.live and bool(pane.verdict.draft) and not turns.waiting,
             background=self.live and (pane.signal.background or pane.verdict.background),
             dialog=machine.dialogs.current,
+            limit=machine.limit,
             queued=len(turns.queue),
             waiting_on=machine.gate.hold if turns.queue else None,
             process_state=turns.process_state,

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from tmuxguard.core.errors import NotFoundError, WaitTimeoutError
-from tmuxguard.core.events import Blocked, Completion, TurnQueued
+from tmuxguard.core.events import Blocked, Completion, Limited, TurnQueued
 from tmuxguard.core.messages import Send
 from tmuxguard.core.reports import AgentInfo, Explanation, TurnInfo
 from tmuxguard.core.text import refusal
@@ -81,13 +81,15 @@ async def one_turn(call: Call, asked: ops.Turn) -> TurnInfo:
 
 
 @ops.Wait.handler
-async def wait(call: Call, asked: ops.Wait) -> AsyncGenerator[AgentInfo | Completion | Blocked]:
+async def wait(
+    call: Call, asked: ops.Wait
+) -> AsyncGenerator[AgentInfo | Completion | Blocked | Limited]:
     deadline = None if asked.timeout is None else time.monotonic() + asked.timeout
     owners = {turn: call.owner(turn) for turn in asked.turns}
     first, sent = asked.turns[0], None
     while True:
         changed = call.context.pulse.next()
-        if event := _first_news(call, owners, dialogs=not asked.through_dialogs):
+        if event := _first_news(call, owners, asked):
             yield event
             return
         call.journal.check()
@@ -150,15 +152,16 @@ def _repeated(call: Call, asked: ops.Send | ops.Run, **same: str) -> TurnQueued 
 
 
 def _first_news(
-    call: Call, owners: dict[str, AnyAgent | None], *, dialogs: bool
-) -> Completion | Blocked | None:
+    call: Call, owners: dict[str, AnyAgent | None], asked: ops.Wait
+) -> Completion | Blocked | Limited | None:
     if done := [event for turn in owners if (event := call.journal.completion(turn))]:
         first = min(done, key=lambda event: event.seq)
         if agent := owners[first.turn or ""]:
             agent.collected(first.turn)
         return first
-    agents = filter(None, owners.values()) if dialogs else ()
-    return next((agent.blocked for agent in agents if agent.info.dialog), None)
+    stops_at = {"dialogs": not asked.through_dialogs, "limits": not asked.through_limits}
+    found = (agent.obstacle(turn, **stops_at) for turn, agent in owners.items() if agent)
+    return next(filter(None, found), None)
 
 
 def _completion(call: Call, turn: str) -> Completion:
