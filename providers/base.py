@@ -18,6 +18,8 @@ ESCAPE, CTRL_C, ENTER, TAB = "\x1b", "\x03", "\r", "\t"
 UP, DOWN, RIGHT, LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
 
 _INTERPRETER = re.compile(r"node(js)?|bun|deno|python[\d.]*")
+# Packagers put a script in a program's place, and move it to `.NAME-wrapped` or `NAME.real`.
+_RENAMING = re.compile(r"^\.+|(-(un)?wrapped_*)+$|[.-](real|orig|bin|exe)$")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Provider(ABC):
     """A pattern for the path of the program, where that is not simply `executable`."""
     not_interactive: frozenset[str] = frozenset()
     """Flags, and first arguments, with which the program is no agent to talk to."""
+    hides_arguments = False
+    """Whether it overwrites its command line, and those flags with it."""
     shared_processes: Sequence[str] = ()
     """Patterns for the command lines of helpers that other agents use too. They are never ended."""
 
@@ -58,10 +62,19 @@ class Provider(ABC):
         if not argv:
             return False
         program, *args = argv
-        named = PurePath(program).name.removesuffix(".exe") == self.executable
+        named = self.executable in (name := PurePath(program).name, _RENAMING.sub("", name))
         if not (named or (self.script and re.search(self.script, program))):
             return False
-        return self.not_interactive.isdisjoint([*args[:1], *(a for a in args if a[:1] == "-")])
+        flags = (arg.partition("=")[0] for arg in args if arg[:1] == "-")
+        return self.not_interactive.isdisjoint([*args[:1], *flags])
+
+    def may_be_headless(self, argv: Sequence[str]) -> bool:
+        """Whether a command line that it recognises leaves that open.
+
+        After a flag, a word may be that flag's value or a subcommand.
+        """
+        hidden = self.hides_arguments and len(argv) == 1
+        return hidden or not self.not_interactive.isdisjoint(argv)
 
     def launch(self, args: Sequence[str]) -> Launch:
         return Launch([self.executable, *args])

@@ -27,6 +27,7 @@ class Pi(Provider):
     traits = Traits(flicker=0.02)
     script = r"/pi-coding-agent/.*cli\.js$"
     not_interactive = frozenset({"-p", "--print", "--mode", "--version", "--help"})
+    hides_arguments = True
     transcript = Sessions
     stream_parser = StreamParser
     classify = staticmethod(classify)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from tmuxguard import providers
+from tmuxguard.cli.unreached import unreached
 from tmuxguard.client.guard import AsyncGuard
 from tmuxguard.core.errors import GuardError, NotFoundError
 from tmuxguard.core.reports import AgentInfo, Statement
@@ -19,7 +20,7 @@ from tmuxguard.instance import Instance
 from tmuxguard.process.bounded import run_bounded
 from tmuxguard.providers.base import Provider
 from tmuxguard.settings import load_settings
-from tmuxguard.tmux.link import tmux_version
+from tmuxguard.tmux.link import TmuxError, listens, tmux_version
 from tmuxguard.version import VERSION
 
 # Several agents on Node.js, all started at once, on a loaded machine.
@@ -109,6 +110,7 @@ async def _daemon(guard: AsyncGuard, *, usable: bool) -> list[Check]:
             info = await guard.daemon_status()
             live = [a for a in agents if a.pane and a.process_state is ProcessState.LIVE]
             panes = [check for agent in live for check in await _pane(guard, agent)]
+            panes += await _unreached(guard, live) if usable else []
     except GuardError as error:
         return [found(Level.FAULT, str(error), f"Mend that, and try again. See also {log}")]
     except TimeoutError:
@@ -167,6 +169,21 @@ async def _pane(guard: AsyncGuard, agent: AgentInfo) -> list[Check]:
         advice = advice.format(agent=shlex.quote(agent.name))
         checks.append(Check("pane", subject, level, statement.says, advice or None))
     return checks
+
+
+async def _unreached(guard: AsyncGuard, live: list[AgentInfo]) -> list[Check]:
+    server = guard.channel.server
+    if not listens(server):
+        return []
+    known = {agent.pane for agent in live if agent.pane and agent.server == server}
+    try:
+        return [
+            Check("pane", found.pane, Level.WARNING, found.says, found.advice)
+            async for found in unreached(server, guard.channel.instance.run, known)
+        ]
+    except TmuxError as error:
+        says = f"could not be searched for agents out of reach: {error}"
+        return [Check("pane", "other panes", Level.WARNING, says, "Try again")]
 
 
 def _level(statement: Statement, agent: AgentInfo) -> Level:

@@ -8,15 +8,46 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+
+from tmuxguard.process.terminals import device_of, is_raw, is_relay
 
 # A start time is derived from the boot time, which moves when the clock is set.
 _START_SLACK = 2.0
 # A launcher has spawned the real program by this age.
 _SETTLED_AGE = 10.0
 _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
+
+
+class _Job(NamedTuple):
+    state: bytes = b"Z"
+    group: bytes = b""
+    foreground: bytes = b""
+    """The group that has its terminal, which psutil does not tell."""
+    terminal: bytes = b""
+
+    @property
+    def detached(self) -> bool:
+        return self.terminal in (b"", b"0", b"??")
+
+    @property
+    def reads_keys(self) -> bool:
+        return not self.detached and is_raw(device_of(self.terminal))
+
+
+def _job(pid: int) -> _Job:
+    try:
+        if sys.platform == "linux":
+            stat = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            return _Job(stat[0], stat[2], stat[5], stat[4])
+        ps = ["ps", "-o", "state=,pgid=,tpgid=,tty=", "-p", str(pid)]
+        return _Job(*subprocess.check_output(ps).split())
+    except OSError, IndexError, subprocess.CalledProcessError:
+        return _Job()
 
 
 class Process:
@@ -48,26 +79,42 @@ class Process:
 
     @property
     def terminal(self) -> bytes | None:
-        """Something that stands for its terminal. None if it has lost it, or has gone."""
-        terminal = self._job()[3]
-        return None if terminal in (b"", b"0", b"??") else terminal
+        """Something that stands for the terminal that its keys come from, through any relays.
+
+        None if it has lost it, or has gone.
+        """
+        if (job := _job(self.pid)).detached:
+            return None
+        return self._relay.terminal if self._relay else job.terminal
 
     @property
     def has_terminal(self) -> bool:
-        """Whether it is what reads its terminal: in the foreground, and not stopped."""
-        state, group, foreground, _ = self._job()
-        return group == foreground and state[:1] not in b"TtZ"
+        """Whether it is what reads that terminal: in the foreground, and not stopped."""
+        job, relay = _job(self.pid), self._relay
+        in_front = job.group == job.foreground and job.state[:1] not in b"TtZ"
+        # A relay whose input is a pipe leaves our keys for the shell that comes after it.
+        return in_front and (not relay or (relay.has_terminal and relay.reads_keys))
 
-    def _job(self) -> list[bytes]:
-        """Its state, its group, the foreground group and its terminal. psutil lacks the third."""
-        try:
-            if sys.platform == "linux":
-                stat = Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b")")[2].split()
-                return [stat[0], stat[2], stat[5], stat[4]]
-            ps = ["ps", "-o", "state=,pgid=,tpgid=,tty=", "-p", str(self.pid)]
-            return subprocess.check_output(ps).split()
-        except OSError, IndexError, subprocess.CalledProcessError:
-            return [b"Z", b"", b"", b""]
+    @property
+    def reads_keys(self) -> bool:
+        """Whether its own terminal is set to pass on each key, and not whole lines."""
+        return _job(self.pid).reads_keys
+
+    @property
+    def redirected(self) -> bool:
+        """Whether its input or output is a pipe or a file. Only Linux tells."""
+        streams = (Path(f"/proc/{self.pid}/fd/{fd}") for fd in (0, 1))
+        return any(stream.is_fifo() or stream.is_file() for stream in streams)
+
+    @cached_property
+    def _relay(self) -> Process | None:
+        """The wrapper, such as `script`, that made its terminal."""
+        inner = _job(self.pid).terminal
+        with suppress(psutil.Error):
+            for parent in self.handle.parents() if self.handle else ():
+                if _job(parent.pid).terminal != inner:
+                    return Process(parent.pid) if is_relay(argv_of(parent)) else None
+        return None
 
     def open_files(self) -> list[Path]:
         """Those that it writes, or that the program it launched does. macOS tells no modes."""

@@ -118,12 +118,14 @@ def pick_provider(saved: SavedScreen, name: str | None = None) -> Provider:
     raise RefusedError(f"cannot tell which agent drew {saved.path}: {cause}; pass --provider")
 
 
-def _likeness(verdict: Verdict) -> int:
+def shows_agent(verdict: Verdict) -> bool:
     """Much can pass for an overlay, and little for a composer or a question with its options."""
     dialog = verdict.dialog
-    if verdict.composer or (dialog and dialog.question and len(dialog.options) > 1):
-        return 2
-    return 1 if dialog else 0
+    return verdict.composer or bool(dialog and dialog.question and len(dialog.options) > 1)
+
+
+def _likeness(verdict: Verdict) -> int:
+    return 2 if shows_agent(verdict) else 1 if verdict.dialog else 0
 
 
 def _read_sidecar(path: Path) -> Json:

@@ -2,8 +2,10 @@
 
 import re
 import secrets
+import socket
 import subprocess
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from functools import cache
 from typing import Protocol
 
@@ -75,6 +77,14 @@ def tmux_version() -> tuple[int, int]:
     if version < OLDEST_TMUX:
         raise UnavailableError(f"{said.strip()} is too old; tmuxguard needs {needed} or later")
     return version
+
+
+def listens(path: str) -> bool:
+    """A server that has gone leaves its socket behind, which must not cost a client a second."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.setblocking(False)
+        return probe.connect_ex(path) == 0
+    return False
 
 
 def decode(output: bytes) -> list[str]:

@@ -1,23 +1,23 @@
 """Watches one tmux server: finds its agents, and notices when their panes go."""
 
 import asyncio
-import socket
 import time
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
 
 from tmuxguard.core.events import AgentFound
 from tmuxguard.core.values import Hold
 from tmuxguard.daemon.agents.pane_agent import PaneAgent
+from tmuxguard.daemon.agents.recognition import recognise
 from tmuxguard.daemon.agents.roster import Roster, new_agent_id
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal.rows import AgentRecord
-from tmuxguard.process.identity import Process, ProcessTable, argv_of
-from tmuxguard.providers import all_providers
+from tmuxguard.process.identity import Process, ProcessTable
+from tmuxguard.process.terminals import is_relay
 from tmuxguard.providers.base import Provider
 from tmuxguard.tmux import own
 from tmuxguard.tmux.control_link import ControlLink
-from tmuxguard.tmux.link import Link, TmuxError
+from tmuxguard.tmux.link import Link, TmuxError, listens
 from tmuxguard.tmux.listing import Listed, list_panes
 from tmuxguard.tmux.pane import Pane
 from tmuxguard.tmux.pipe_link import PipeLink
@@ -26,17 +26,9 @@ from tmuxguard.tmux.pipe_link import PipeLink
 _SEARCHES = 3
 # A launcher such as npx may first download the agent.
 _LAUNCHES_WITHIN = 60.0
-
-
-def recognise(table: ProcessTable, root_pid: int) -> tuple[Provider, Process] | None:
-    """The agent that has the pane's terminal, however many shells and launchers lead to it."""
-    for _, process in sorted(table.walk(root_pid), key=lambda found: found[0]):
-        argv = argv_of(process)
-        for provider in all_providers().values():
-            if provider.recognise(argv) and (agent := Process(process.pid)).has_terminal:
-                # One inside an editor's terminal, say, is in the foreground of another terminal.
-                return (provider, agent) if agent.terminal == Process(root_pid).terminal else None
-    return None
+# An agent that may be headless is given until this age to begin reading keys, if it is asked for.
+_READS_KEYS_WITHIN = 10.0
+_ASK_EVERY = 0.1
 
 
 def _displaced(agent: PaneAgent) -> bool:
@@ -45,14 +37,6 @@ def _displaced(agent: PaneAgent) -> bool:
         return False
     found = recognise(ProcessTable([agent.pane.root_pid]), agent.pane.root_pid)
     return found is not None and not agent.process.has_terminal
-
-
-def listens(path: str) -> bool:
-    """A server that has gone leaves its socket behind, which must not cost a client a second."""
-    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
-        probe.setblocking(False)
-        return probe.connect_ex(path) == 0
-    return False
 
 
 class Server:
@@ -70,6 +54,8 @@ class Server:
         self._control: dict[str, ControlLink] = {}
         self._searched: dict[str, tuple[Listed, float, int]] = {}
         """By pane: its last listing, when its command began, and how many searches are left."""
+        self._undecided: dict[str, float] = {}
+        """By pane: when its agent began, if that may be headless."""
         self._sweeping = asyncio.Lock()
         self._down = not Path(socket).exists()
 
@@ -93,10 +79,17 @@ class Server:
                 and not (self.own and pane.id == own.ANCHOR)
             ]
             self._searched = {p.id: self._searched[p.id] for p in vacant if p.id in self._searched}
+            self._undecided = {p: at for p, at in self._undecided.items() if p in self._searched}
             if changed := [pane for pane in vacant if self._changed(pane) or thorough]:
                 self._search(changed)
             for session in [s for s, link in self._control.items() if link.unused and not changed]:
                 self._control.pop(session).close()
+
+    async def decide(self, panes: Collection[str]) -> None:
+        """Wait for any agent that has just begun in these panes to show whether it is headless."""
+        while any(time.time() < self._undecided.get(p, 0) + _READS_KEYS_WITHIN for p in panes):
+            await asyncio.sleep(_ASK_EVERY)
+            await self.sweep(thorough=True)
 
     async def restore(self, record: AgentRecord, provider: Provider) -> None:
         """Take up an agent that the last daemon watched."""
@@ -170,7 +163,8 @@ class Server:
             began, left = now, _SEARCHES
         else:
             # A wrapper stays the pane's command while it runs the agent, so output counts too.
-            wraps = pane.command.endswith("sh") or now < began + _LAUNCHES_WITHIN
+            shell = pane.command.endswith("sh") or is_relay([pane.command])
+            wraps = shell or now < began + _LAUNCHES_WITHIN
             left = _SEARCHES if wraps and pane.activity != last.activity else max(0, left - 1)
         self._searched[pane.id] = (pane, began, left)
         return left > 0
@@ -178,7 +172,11 @@ class Server:
     def _search(self, panes: list[Listed]) -> None:
         table = ProcessTable(under=(pane.pid for pane in panes))
         for pane in panes:
-            if found := recognise(table, pane.pid):
-                provider, process = found
-                name = self._roster.unique_name(f"{provider.name}@{pane.id[1:]}")
-                self.add(name, provider, process, pane, new_agent_id())
+            self._undecided.pop(pane.id, None)
+            if not (found := recognise(table, pane.pid)):
+                continue
+            if found.may_be_headless:
+                self._undecided[pane.id] = found.process.started
+            else:
+                name = self._roster.unique_name(f"{found.provider.name}@{pane.id[1:]}")
+                self.add(name, found.provider, found.process, pane, new_agent_id())

@@ -9,7 +9,7 @@ from tmuxguard.core.errors import GuardError, NotFoundError, RefusedError
 from tmuxguard.core.text import did_you_mean, spelt
 from tmuxguard.core.values import State
 from tmuxguard.daemon.agents.agent import AnyAgent
-from tmuxguard.daemon.agents.discovery import Server, listens
+from tmuxguard.daemon.agents.discovery import Server
 from tmuxguard.daemon.agents.headless import Run
 from tmuxguard.daemon.agents.pane_agent import PaneAgent
 from tmuxguard.daemon.agents.roster import Roster
@@ -18,7 +18,7 @@ from tmuxguard.daemon.agents.trees import tree_of
 from tmuxguard.daemon.context import Context
 from tmuxguard.providers import all_providers
 from tmuxguard.providers.base import Unknown
-from tmuxguard.tmux.link import tmux_version
+from tmuxguard.tmux.link import listens, tmux_version
 from tmuxguard.tmux.listing import panes_of
 
 SWEEP_EVERY = 1.0
@@ -94,6 +94,7 @@ class Fleet:
         if named := self.agents.named(word):
             return named
         panes = [word] if word in server.agents else await panes_of(server.link, word)
+        await server.decide(panes)
         agents = [server.agents[pane] for pane in panes if pane in server.agents]
         agents = [agent for agent in agents if agent.live] or agents[-1:]
         if len(agents) > 1:

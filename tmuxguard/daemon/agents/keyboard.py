@@ -53,6 +53,7 @@ class Keyboard:
         return True
 
     async def paste(self, text: str, keys: Sequence[str], seen: Capture) -> bool:
-        pasted = await self._pane.paste(text, keys, seen)
+        # Behind a wrapper, tmux cannot see that a shell has taken the agent's place.
+        pasted = self._process.has_terminal and await self._pane.paste(text, keys, seen)
         self.strokes += pasted
         return pasted

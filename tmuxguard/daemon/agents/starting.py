@@ -13,9 +13,10 @@ from tmuxguard.core.text import format_duration
 from tmuxguard.core.values import Dialog, DialogKind, State
 from tmuxguard.daemon.agents.agent import AnyAgent
 from tmuxguard.daemon.agents.answering import answer
-from tmuxguard.daemon.agents.discovery import Server, recognise
+from tmuxguard.daemon.agents.discovery import Server
 from tmuxguard.daemon.agents.pane_agent import PaneAgent
 from tmuxguard.daemon.agents.place import Place
+from tmuxguard.daemon.agents.recognition import recognise
 from tmuxguard.daemon.agents.roster import new_agent_id
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
 from tmuxguard.process.launch import LaunchError, Orders, launch
@@ -117,8 +118,8 @@ async def _agent_process(provider: Provider, launched: Process, root_pid: int) -
         if provider.recognise(argv_of(launched.handle)):
             return Process(launched.pid)
         await asyncio.sleep(0.025)
-        if (found := recognise(ProcessTable([root_pid]), root_pid)) and found[0] is provider:
-            return found[1]
+        if (found := recognise(ProcessTable([root_pid]), root_pid)) and found.provider is provider:
+            return found.process
     return launched
 
 

@@ -1,6 +1,7 @@
 """Which processes are a retained agent's, and so end with it."""
 
 import os
+from contextlib import suppress
 
 import psutil
 
@@ -18,9 +19,14 @@ def tree_of(record: AgentRecord, process: Process, provider: Provider) -> Tree:
         return Tree(keeper or process.handle, shared, {MARK: record.id})
 
     # An orphan of an adopted agent has the pane's variables, is younger than the agent, and is in
-    # a session of its own. The user's own jobs share the session of the pane's shell.
+    # a session of its own. The user's own jobs share the session of the pane's shell, or behind
+    # a wrapper that of the inner shell, which the agent is in too.
+    sessions = {record.root_pid}
+    with suppress(ProcessLookupError):
+        sessions.add(os.getsid(process.pid))
+
     def is_orphan(other: psutil.Process) -> bool:
-        elsewhere = os.getsid(other.pid) != record.root_pid
+        elsewhere = os.getsid(other.pid) not in sessions
         shells = any(up.pid == record.root_pid for up in other.parents())
         return other.create_time() > process.started and elsewhere and not shells
 
