@@ -9,6 +9,7 @@ it but not which. So the job is known by its name, which is drawn in the rule ab
 import os
 import re
 import time
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -57,6 +58,19 @@ def _is_live(name: str) -> bool:
     except OSError, ValueError, OverflowError:
         return False
     return True
+
+
+def _live_files(folder: Path) -> list[Path]:
+    # This runs on the event loop, and every session that was ever killed has left a file.
+    with suppress(FileNotFoundError):
+        return [folder / name for name in os.listdir(folder) if _is_live(name)]  # noqa: PTH208
+    return []
+
+
+def processes_in(conversation: str, process: AgentProcess) -> int:
+    """How many live processes, of those that share this one's home, are in a conversation."""
+    sessions = filter(None, map(_read, _live_files(home(process) / "sessions")))
+    return sum(s.get("sessionId") == conversation and "parkedJobId" not in s for s in sessions)
 
 
 def _label(job: Json) -> str:
@@ -129,10 +143,7 @@ class Shown:
         return job
 
     def _seek(self) -> Path | None:
-        # This runs on the event loop, and every session that was ever killed has left a file.
-        folder = self._own.parent
-        live = [folder / name for name in os.listdir(folder) if _is_live(name)]  # noqa: PTH208
-        jobs = {path: job for path in live if (job := _read_job(path))}
+        jobs = {path: job for path in _live_files(self._own.parent) if (job := _read_job(path))}
         parked = [path for path, job in jobs.items() if job["jobId"] == self.parked]
         if self._label is None:
             return parked[0] if parked else None

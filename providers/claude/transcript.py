@@ -20,9 +20,10 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
-from tmuxguard.providers.claude.session import home, shown_by
+from tmuxguard.providers.branches import BranchFeed
+from tmuxguard.providers.claude.session import home, processes_in, shown_by
 from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
-from tmuxguard.providers.transcript import AgentProcess, JsonlFeed, JsonlTranscript, files_in
+from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, files_in
 
 _PASTED = re.compile(r'\n{0,2}<pasted_content (id="\w+")>\n(.*?)\n</pasted_content \1>\n?', re.S)
 _TAG = re.compile(r"<(command-name|command-args|bash-input|local-command-std\w+)>(.*?)</\1>", re.S)
@@ -180,13 +181,19 @@ def _command_done(tags: dict[str, str]) -> CommandDone:
     return CommandDone(output, tags.get("local-command-stderr") or None)
 
 
-class _Feed(JsonlFeed):
+class _Feed(BranchFeed):
     """What a subagent writes is progress too. A move to a worktree takes the file along."""
+
+    id_key, parent_keys = "uuid", ("parentUuid", "logicalParentUuid")
 
     _counted_at = -math.inf
     _counting = False
     _wrote = 0
     _sought_at = -math.inf
+
+    def may_be_shared(self) -> bool:
+        # An early Escape writes nothing, so a process's own next prompt can look like another's.
+        return processes_in(self.path.stem, self.transcript.process) > 1
 
     def backlog(self) -> float:
         if self._has_moved():

@@ -24,6 +24,7 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
+from tmuxguard.providers.branches import BranchFeed
 from tmuxguard.providers.records import Counts, Parser, text_at, text_of
 from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, config_folder, files_in
 
@@ -60,7 +61,7 @@ class SessionParser(Parser):
             case "user" if self._in_tools:
                 yield Steer(text_of(message["content"]))
             case "user":
-                self._usage, self._end = Usage(), None
+                self._usage, self._end, self._in_tools = Usage(), None, True
                 yield Prompt(text_of(message["content"]))
             case "toolResult":
                 yield Progress()
@@ -118,10 +119,16 @@ def session_file(folder: Path, conversation: str) -> Path | None:
     return next(folder.glob(f"*_{glob.escape(conversation)}.jsonl"), None)
 
 
+class _Feed(BranchFeed):
+    id_key, parent_keys = "id", ("parentId",)
+    steers_by_prompt = True
+
+
 class Sessions(JsonlTranscript):
     """Pi holds no file open and overwrites its arguments, so only a prompt can tie a session."""
 
     parser = SessionParser
+    feed = _Feed
     tied_by_text = True
 
     def __init__(self, process: AgentProcess) -> None:
