@@ -27,6 +27,7 @@ from tmuxguard.daemon.agents.agent import Agent
 from tmuxguard.daemon.agents.attempt import Attempt
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal.rows import AgentRecord, wall_clock
+from tmuxguard.daemon.journal.store import JournalError
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.process.identity import Process
 from tmuxguard.process.launch import LaunchError, Orders
@@ -107,13 +108,16 @@ class Run(Agent[RunInput]):
         folder, provider = self.context.instance.run, self.provider
         text, parser = provider.defuse_headless(turn.prompt or ""), provider.stream_parser()
         try:
+            await (
+                self.context.journal.sync()
+            )  # or after a power cut it would seem never to have run
             async with Attempt.launch(
                 orders, folder, text, parser, self._hear, self._alarm.ring
             ) as self._attempt:
                 self.tell(Launched())
                 await self._moved.until(lambda: not isinstance(turn.stage, Running))
                 survivors = await self._attempt.end(gently=isinstance(turn.stage, Done))
-        except LaunchError as error:
+        except (LaunchError, JournalError) as error:
             self.tell(Exited(Outcome.of(Status.UNDELIVERED, "not_launched", str(error))))
             return
         if survivors:

@@ -18,6 +18,7 @@ from tmuxguard.core.messages import (
     Effect,
     Gone,
     Look,
+    NotTyped,
     Output,
     PaneInput,
     Reset,
@@ -25,6 +26,7 @@ from tmuxguard.core.messages import (
 )
 from tmuxguard.core.pane_machine import PaneMachine
 from tmuxguard.core.reports import AgentInfo
+from tmuxguard.core.stages import Typed
 from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import ErrorKind, Hold, State, Status
 from tmuxguard.core.witnesses import Verdict
@@ -36,6 +38,7 @@ from tmuxguard.daemon.agents.trees import tree_of
 from tmuxguard.daemon.agents.witnesses import Witnesses
 from tmuxguard.daemon.context import Context
 from tmuxguard.daemon.journal.rows import AgentRecord, monotonic, wall_clock
+from tmuxguard.daemon.journal.store import JournalError
 from tmuxguard.daemon.pulse import Pulse
 from tmuxguard.process.identity import Process
 from tmuxguard.providers.base import Provider
@@ -236,11 +239,31 @@ class PaneAgent(Agent[PaneInput]):
             await self._alarm.sleep(self._observer.next_due(self.machine, time.monotonic()))
 
     async def _carry_out(self, effect: Effect, seen: Capture, turn: Turn | None) -> None:
+        refusal = None
+        if isinstance(effect, Deliver):
+            refusal = await self._deliver(effect, seen)
         # What has been read since may show that a key would now land in someone else's turn.
-        meant = isinstance(effect, Deliver) or turn is self.machine.turns.foreground
-        if meant and (refusal := await self.keyboard.carry_out(effect, seen)):
+        elif turn is self.machine.turns.foreground:
+            refusal = await self.keyboard.carry_out(effect, seen)
+        if refusal:
             self._observer.changed(time.monotonic())
             self.tell(refusal)
+
+    async def _deliver(self, effect: Deliver, seen: Capture) -> NotTyped | None:
+        """The disk first, or after a power cut the prompt would seem untyped, and be sent again."""
+        output_at = self._observer.output_at
+        try:
+            await self.context.journal.sync()
+            if self._observer.output_at != output_at or not self.pane.link.hears(self.pane.id):
+                seen = await self.pane.capture()
+                if self._witnesses.see(seen.screen) != self.machine.pane.verdict:
+                    return NotTyped()
+        except (JournalError, TmuxError) as error:
+            log.warning("%s: %r", self.record.name, error)
+            return NotTyped(Hold.JOURNAL if isinstance(error, JournalError) else None)
+        if not isinstance(effect.turn.stage, Typed):
+            return NotTyped()
+        return await self.keyboard.carry_out(effect, seen)
 
     async def look(self, known: Capture | None = None) -> Capture:
         self._observer.looking(time.monotonic())

@@ -2,6 +2,7 @@
 
 What one step of a turn machine yields is one transaction, so a turn's end and its event stand or
 fall together. What cannot be written (a full disk) is kept, in order, and tried again.
+A commit outlasts the daemon, and after `sync` a power cut too.
 """
 
 import json
@@ -21,6 +22,7 @@ from tmuxguard.core.turn import Turn
 from tmuxguard.core.values import Origin, Phase
 from tmuxguard.daemon.journal.migrations import FORMAT, MIGRATIONS
 from tmuxguard.daemon.journal.rows import AgentRecord, restored, state_of
+from tmuxguard.daemon.journal.syncing import LogSync
 from tmuxguard.daemon.pulse import Pulse
 
 # Rows are read and deleted in batches, so that no turn waits on a long listing or a clean-up.
@@ -42,14 +44,20 @@ class Journal:
         self.fault: JournalError | None = None
         self._pulse = pulse
         self._unwritten: list[_Statement] = []
-        with self._errors(), ExitStack() as unless_opened:
-            self._db = unless_opened.enter_context(closing(sqlite3.connect(path, timeout=1)))
-            self._migrate()
-            self.seq: int = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
-            unless_opened.pop_all()
+        try:
+            self._open("NORMAL")
+        except JournalError:
+            # A network home may lack the shared memory that a write-ahead log needs, unless one
+            # process has it to itself. Any other cause comes up again.
+            self._open("EXCLUSIVE")
+        self.seq: int = self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+        file = self._one("SELECT file FROM pragma_database_list")
+        self._log = LogSync(Path(f"{file}-wal")) if file else None
 
     def close(self) -> None:
         self.flush()
+        if self._log:
+            self._log.close()
         self._db.close()
 
     def record(self, agent: AgentRecord, *entries: Event | Turn | None) -> list[Event]:
@@ -79,10 +87,17 @@ class Journal:
         self._pulse.fire()
 
     def check(self) -> None:
-        """Raise unless all that has happened is on disk."""
+        """Raise unless all that has happened is written."""
         self.flush()
         if self.fault:
             raise JournalError(*self.fault.args)
+
+    async def sync(self) -> None:
+        """Return once all that has happened would outlast a power cut, or raise."""
+        self.check()
+        if self._log:
+            with self._errors():
+                await self._log.up_to(self._db.total_changes)
 
     def agents(self) -> list[AgentRecord]:
         rows = self._all("SELECT record FROM agents ORDER BY rowid")
@@ -183,6 +198,13 @@ class Journal:
             self._db.execute("DELETE FROM events WHERE turn = ?", (turn_id,))
             self._db.execute("DELETE FROM turns WHERE id = ?", (turn_id,))
 
+    def _open(self, locking: str) -> None:
+        with self._errors(), ExitStack() as unless_opened:
+            self._db = unless_opened.enter_context(closing(sqlite3.connect(self.path, timeout=1)))
+            self._db.execute(f"PRAGMA locking_mode = {locking}")
+            self._migrate()
+            unless_opened.pop_all()
+
     def _migrate(self) -> None:
         found = self._one("PRAGMA user_version")
         if found > FORMAT:
@@ -190,8 +212,9 @@ class Journal:
                 f"the journal {self.path} has format {found}, from a later tmuxguard; this one"
                 f" reads up to {FORMAT}. Upgrade, or set TMUXGUARD_HOME to another folder"
             )
-        # NORMAL loses nothing when a process dies. A power cut ends tmux and the agents too.
-        for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = ON"):
+        if self._one("PRAGMA journal_mode = WAL") not in ("wal", "memory"):
+            raise JournalError(f"cannot keep a write-ahead log for the journal {self.path}")
+        for pragma in ("synchronous = NORMAL", "checkpoint_fullfsync = ON", "secure_delete = ON"):
             self._db.execute(f"PRAGMA {pragma}")
         for version in range(found + 1, FORMAT + 1):
             script = MIGRATIONS[version]
@@ -209,7 +232,7 @@ class Journal:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise JournalError(f"cannot use the journal {self.path}: {error}") from error
 
 

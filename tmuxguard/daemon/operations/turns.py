@@ -23,9 +23,26 @@ from tmuxguard.daemon.operations.call import TURN_ID, Call, before_acting
 from tmuxguard.operations import declared as ops
 from tmuxguard.providers import get_provider
 
+# An idle agent is handed the prompt within this time, and one sync then serves for both steps.
+_SHARES_SYNC = 0.005
+
 
 @ops.Send.handler
 async def send(call: Call, asked: ops.Send) -> TurnQueued:
+    queued = await _queue_send(call, asked)
+    await asyncio.sleep(_SHARES_SYNC)
+    await call.journal.sync()
+    return queued
+
+
+@ops.Run.handler
+async def run(call: Call, asked: ops.Run) -> TurnQueued:
+    queued = _queue_run(call, asked)
+    await call.journal.sync()
+    return queued
+
+
+async def _queue_send(call: Call, asked: ops.Send) -> TurnQueued:
     prompt, command, key = asked.text, asked.command, asked.idempotency_key
     try:
         found = await call.retained(asked.agent)
@@ -43,8 +60,7 @@ async def send(call: Call, asked: ops.Send) -> TurnQueued:
         return found.queue(Send(asked.turn, prompt, command, key, bounds))
 
 
-@ops.Run.handler
-async def run(call: Call, asked: ops.Run) -> TurnQueued:
+def _queue_run(call: Call, asked: ops.Run) -> TurnQueued:
     kind, where = get_provider(asked.provider), Place(**asked.place)
     turn, provider, resume = asked.turn, kind.name, asked.resume
     if earlier := _repeated(call, asked, provider=provider):
