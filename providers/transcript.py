@@ -101,6 +101,8 @@ class Feed(ABC):
         self.parser = parser
         self.since = since
         """Records older than this time of day are history, and give no marks."""
+        self._latest = since
+        self._prompted_at = -math.inf
 
     @abstractmethod
     def backlog(self) -> float:
@@ -114,12 +116,20 @@ class Feed(ABC):
     def files(self) -> set[Path]:
         """The files whose change is a reason to read."""
 
+    def has_given(self, turn: RecordedTurn) -> bool:
+        """Whether this turn's prompt, or a later one, has been among its marks."""
+        return turn.time <= self._prompted_at
+
     def will_reach(self, turn: RecordedTurn) -> bool:
         """Whether this turn is recorded, but waits behind one that is not finished."""
         return False
 
     def marks_of(self, record: Json, moment: float | None) -> list[Mark]:
-        return self.parser.feed(record) if moment is None or moment >= self.since else []
+        self._latest = max(self._latest, moment or 0)
+        marks = self.parser.feed(record) if moment is None or moment >= self.since else []
+        if any(isinstance(mark, Prompt) for mark in marks):
+            self._prompted_at = self._latest
+        return marks
 
 
 class Transcript:
@@ -171,7 +181,6 @@ class JsonlFeed(Feed):
         super().__init__(transcript.parser(), since)
         self.transcript, self.path = transcript, path
         self._tail = None if offset is None else Tail(path, offset)
-        self._latest = since
         self.missing = not path.exists()
 
     def files(self) -> set[Path]:
@@ -184,9 +193,8 @@ class JsonlFeed(Feed):
         self._tail = self._tail or Tail(self.path, self._first_new_offset())
         try:
             for record in self._tail.read():
-                moment = self.transcript.time_of(record)
-                self.missing, self._latest = False, max(self._latest, moment or 0)
-                yield from self.marks_of(record, moment)
+                self.missing = False
+                yield from self.marks_of(record, self.transcript.time_of(record))
         except RewrittenError:
             self._tail, self.since = None, max(self.since, math.nextafter(self._latest, math.inf))
 

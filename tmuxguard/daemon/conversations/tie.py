@@ -150,7 +150,9 @@ class Tie:
         if chosen := self._choose(found):
             conversation, turn = chosen.candidate.conversation, chosen.turn
             feed = self.feed if conversation == self._conversation else None
-            if not (feed and feed.will_reach(turn)):
+            # A search goes on while its turn is not found. To read another turn again each time
+            # would complete that one each time.
+            if not (feed and (feed.has_given(turn) or feed.will_reach(turn))):
                 self._tie(conversation, transcript.open(conversation, turn.time, turn.position))
         elif unreadable:
             raise unreadable
