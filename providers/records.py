@@ -36,7 +36,16 @@ def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
     blocks = (block for block in list_of(dict, content) if text_at(block, "type").lower() == "text")
-    return "".join(text_at(block, "text") for block in blocks)
+    return paragraphs(*(text_at(block, "text") for block in blocks))
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(text for text in texts if text and not text.isspace())
+
+
+def reply_in(content: Any) -> str | None:
+    """A message's text. None if it is blank, so that what was said before stands as the reply."""
+    return paragraphs(text_of(content)) or None
 
 
 @dataclass(frozen=True)

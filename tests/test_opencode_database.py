@@ -20,8 +20,8 @@ TOKENS = {"input": 1, "output": 1, "reasoning": 0, "cache": {"read": 0, "write":
 
 
 class Store:
-    def __init__(self, home):
-        self.path = home / ".local/share/opencode/opencode.db"
+    def __init__(self, home, name="opencode.db"):
+        self.path = home / ".local/share/opencode" / name
         self.path.parent.mkdir(parents=True)
         self.db = sqlite3.connect(self.path, isolation_level=None)
         self.db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=0;" + SCHEMA.read_text())
@@ -195,3 +195,12 @@ def test_an_agent_that_has_gone_leaves_its_database_closed(store):
     store.db.close()
     store.transcript.reader.close()
     assert str(store.path) not in [file.path for file in psutil.Process().open_files()]
+
+
+def test_a_build_from_another_channel_is_read_in_the_database_that_it_holds_open(tmp_path):
+    store = Store(tmp_path, "opencode-dev.db")
+    store.process.files.append(store.path)
+    search = store.search("go")
+    store.user("go")
+    assert store.read(search) == [Prompt("go")]
+    store.db.close()

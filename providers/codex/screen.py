@@ -18,6 +18,7 @@ from dataclasses import replace
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
+from tmuxguard.providers.codex.hooks import refusal
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import Menu, find_menu, kind_of, read_dialog
 from tmuxguard.screen.shapes import (
@@ -106,7 +107,7 @@ def classify(screen: Screen) -> Verdict:
     if screen.title is None and _is_unclosed(above, footer):
         return replace(verdict, state=State.BUSY, why="no line closes the last turn")
     closed = any(_WORKED.match(line) for line in above)
-    return replace(verdict, ending=_ending(said, closed=closed))
+    return replace(verdict, ending=refusal(said) or _ending(said, closed=closed))
 
 
 def _composer(screen: Screen, lines: Sequence[str]) -> tuple[int, int] | None:

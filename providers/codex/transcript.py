@@ -1,7 +1,11 @@
-"""Rollouts: `sessions/YYYY/MM/DD/rollout-<time>-<conversation>.jsonl`."""
+"""Rollouts: `sessions/YYYY/MM/DD/rollout-<time>-<conversation>.jsonl`.
+
+After a rewind the conversation goes on in a new file, whose name adds `_` and another id.
+"""
 
 import glob
 import math
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -21,8 +25,18 @@ from tmuxguard.core.witnesses import (
     Steer,
 )
 from tmuxguard.providers.codex.errors import failure
+from tmuxguard.providers.codex.hooks import REFUSED
 from tmuxguard.providers.jsonl import RewrittenError, Tail, first_record
-from tmuxguard.providers.records import Counts, Parser, list_of, text_at, text_of, value_at
+from tmuxguard.providers.records import (
+    Counts,
+    Parser,
+    list_of,
+    paragraphs,
+    reply_in,
+    text_at,
+    text_of,
+    value_at,
+)
 from tmuxguard.providers.transcript import (
     AgentProcess,
     JsonlFeed,
@@ -33,7 +47,7 @@ from tmuxguard.providers.transcript import (
 
 # A resumed rollout stays in the folder of its first day, so now and then all days are walked.
 _WALK_EVERY = 0.5
-_ID_LENGTH = 36
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SPAWNS_WITHIN = 3.0
 _TURN_EDGES = ("task_started", "task_complete", "turn_aborted")
 COUNTS = Counts(
@@ -45,8 +59,10 @@ class RolloutParser(Parser):
     def __init__(self) -> None:
         self._prompted = False
         self._command = False
+        self._run_lacks_prompt = False
         self._usage = Usage()
         self._total: Json | None = None
+        self._plan: str | None = None
         self._rate_limits: Json | None = None
         self.subagents: set[str] = set()
         """The conversations that this turn has given work to."""
@@ -57,32 +73,41 @@ class RolloutParser(Parser):
         match record["payload"]:
             case {"type": "task_started"} as started:
                 self._prompted, self._command, self._usage = False, False, Usage()
-                self.subagents, self._rate_limits = set(), None
+                self.subagents, self._plan, self._rate_limits = set(), None, None
                 trigger = text_at(started, "turn_attribution.turn_trigger") or None
                 if trigger not in (None, "user"):
                     self._prompted = True
                     yield Prompt("", Origin.AGENT, exact=False)
-                self._command = trigger is None
+                self._command, self._run_lacks_prompt = trigger is None, trigger == "exec"
             case {"type": "item_completed", "item": {"type": "UserMessage", "content": content}}:
                 pictured = any(text_at(block, "type") != "text" for block in content)
                 yield self._user(text_of(content), exact=not pictured)
             case {"type": "user_message", "message": str(text)}:
                 yield self._user(text, exact=True)
             case {"type": "item_completed", "item": {"type": "AgentMessage", "content": content}}:
-                yield Progress(text_of(content))
-            case {"type": "agent_message", "message": str(text)} | {
-                "type": "item_completed",
-                "item": {"type": "Plan", "text": str(text)},
-            }:
-                yield Progress(text)
+                yield Progress(self._reply(content))
+            case {"type": "agent_message", "message": str(text)}:
+                yield Progress(self._reply(text))
+            case {"type": "item_completed", "item": {"type": "Plan", "text": str(plan)}}:
+                self._plan = plan.rstrip()
+                yield Progress(reply_in(self._plan))
             case {"type": "item_completed", "item": item} if self._prompted:
-                self.subagents.update(list_of(str, value_at(item, "receiver_thread_ids")))
+                self.subagents.update(_subagents_in(item))
                 yield Progress()
+            case {"type": "thread_goal_updated", "goal": {"status": "active"}} if (
+                not self._prompted
+            ):
+                yield CommandDone()  # or `/goal` would wait behind all the turns that it begins
             case {"type": "token_count"} as count:
                 self._rate_limits = count.get("rate_limits")
                 yield from self._spent(count.get("info"))
             case {"type": "task_complete" | "turn_aborted"} as ended:
                 yield self._end(ended)
+
+    def _reply(self, content: object) -> str | None:
+        """Codex takes a plan out of the message that held it, and shows it above the rest."""
+        text = reply_in(content)
+        return text and paragraphs(self._plan, text)
 
     def _spent(self, info: Json | None) -> Iterator[Spent]:
         # The count is repeated when only the rate limits change.
@@ -94,6 +119,7 @@ class RolloutParser(Parser):
 
     def _user(self, text: str, *, exact: bool) -> Mark:
         steers, self._prompted = self._prompted, True
+        self._run_lacks_prompt = False
         return Steer(text) if steers else Prompt(text, exact=exact)
 
     def _end(self, ended: Json) -> Mark:
@@ -104,7 +130,15 @@ class RolloutParser(Parser):
             return CommandDone(error=text_at(ended, "error.message") or None)
         if error := ended.get("error"):
             return failure(error, self._rate_limits)
-        return End(Status.COMPLETED, ended.get("last_agent_message"))
+        if self._run_lacks_prompt:
+            return REFUSED
+        return End(Status.COMPLETED, self._reply(ended.get("last_agent_message")))
+
+
+def _subagents_in(item: Json) -> list[str]:
+    """There are two kinds, and the model decides which is used."""
+    named = value_at(item, "receiver_thread_ids") or [value_at(item, "agent_thread_id")]
+    return list_of(str, named)
 
 
 class _Feed(JsonlFeed):
@@ -176,10 +210,11 @@ class Rollouts(JsonlTranscript):
         self._walked_at = 0.0
 
     def conversation_of(self, path: Path) -> str:
-        return path.stem[-_ID_LENGTH:]
+        return found[0] if (found := _ID.search(path.stem)) else path.stem
 
     def file_of(self, conversation: str) -> Path | None:
-        return next(self._rollouts(glob.escape(conversation)), None)
+        paths = self._rollouts(f"{glob.escape(conversation)}*")
+        return max(paths, key=lambda path: path.stat().st_mtime, default=None)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
         # With the shared daemon, the pane's process holds neither a rollout nor a lock open.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.records import Counts, Parser, text_at, text_of
+from tmuxguard.providers.records import Counts, Parser, reply_in, text_at
 
 _COUNTS = Counts(
     input=("inputTokens", "cacheReadTokens?", "cacheWriteTokens?"),
@@ -24,7 +24,7 @@ class StreamParser(Parser):
                 yield Conversation(conversation)
             case {"type": "assistant", "message": {"content": content}}:
                 partial = "timestamp_ms" in record and "model_call_id" not in record
-                segment = None if partial else text_of(content) or None
+                segment = None if partial else reply_in(content)
                 self._replied = self._replied or bool(segment)
                 yield Progress(segment)
             case {"type": "thinking" | "tool_call"}:

@@ -16,7 +16,7 @@ from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Prompt
 from tmuxguard.providers.jsonl import RewrittenError, Tail, backwards
-from tmuxguard.providers.records import Parser, list_of, text_of, value_at
+from tmuxguard.providers.records import Parser, list_of, reply_in, text_of, value_at
 from tmuxguard.providers.transcript import (
     AgentProcess,
     Candidate,
@@ -47,7 +47,7 @@ class TranscriptParser(Parser):
             case {"role": "user"}:
                 yield Progress() if (text := _prompt_in(record)) is None else Prompt(text)
             case {"role": "assistant", "message": {"content": content}}:
-                text = text_of(content) or None
+                text = reply_in(content)
                 if text and not any(b.get("type") == "tool_use" for b in list_of(dict, content)):
                     yield End(Status.COMPLETED, text, firm=False)  # older versions mark no end
                 else:
@@ -133,6 +133,9 @@ class _Feed(Feed):
 
     def backlog(self) -> float:
         return self._tail.backlog()
+
+    def has_given(self, turn: RecordedTurn) -> bool:
+        return True  # it skips nothing, so what it has not given is in its backlog
 
     def read(self) -> Iterator[Mark]:
         try:

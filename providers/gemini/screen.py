@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from tmuxguard.core.values import Dialog, DialogKind, State, Status
+from tmuxguard.core.values import Dialog, DialogKind, ErrorKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Screen
 from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
@@ -32,6 +32,8 @@ _SHELL_MODES = ("!", "(r:)")
 _PLACEHOLDER = re.compile(r"  (Type your (message|shell)|Press '(Esc|i)' for)[^\n]*(\n[^\n]*)?")
 _FOLDED = re.compile(r"\[Pasted Text: [^\]]*\]")
 _CONVERSATION = re.compile(r"[✦ℹ✕⚠]| ?[>╰│▀▄]")
+_REPLY = re.compile("✦")
+_NOT_A_RESPONSE = re.compile(r"✕|ℹ Request cancelled| ?[>╰│▀▄]")
 _SPINNER = re.compile(r" ?[⠀-⣿]| [^\w\s>?!@●] \S")
 _RUNNING_HINT = re.compile(r"(?i)\(.{0,40}\b\d+s\)|\besc to (cancel|interrupt)")
 # What may be left on the activity row: its clock, a tip drawn over it, or a silent shell's hint.
@@ -41,6 +43,13 @@ _KEY_HINT = re.compile(r"(?i)\b(enter|esc|tab)\b.{0,12}\bto \w|\(esc\)|press 'r'
 _BACKGROUND = re.compile(r"(?i)\b\d+ background (process|shell|task)")
 _RESTARTING = re.compile(r"(?i) \w[\w ]*\brestarting\b")
 _SCROLL_BAR = re.compile(r"(?<=[ │╮╯▄▀])[█▄▀]$")
+_STOPPED = re.compile(r"ℹ \W*(?P<why>Response (truncated|stopped) .*)")
+_STOPPED_BY = frozendict(
+    {
+        ErrorKind.TRUNCATED: "truncated|other reasons",
+        ErrorKind.REFUSED: "safety|recitation|unsupported|forbidden|prohibited|sensitive",
+    }
+)
 _BROWSED = " ❯ "
 _RIGHT_ALIGNED = " " * 12
 _SCROLL_MARKS = ("▲", "▼")
@@ -76,7 +85,7 @@ def classify(screen: Screen) -> Verdict:
         return replace(verdict, state=State.BUSY, why="a shell runs in the last tool's box")
     if not draft and not _PLACEHOLDER.search(lines[top + 1]):
         return replace(verdict, state=State.UNKNOWN, why="the composer is half drawn")
-    return replace(verdict, ending=_ending(lines[:end]))
+    return replace(verdict, ending=_stopped(lines[:end]) or _ending(lines[:end]))
 
 
 def _composer(screen: Screen, lines: Sequence[str]) -> tuple[int, int] | None:
@@ -165,6 +174,18 @@ def _is_activity(line: str) -> bool:
         return True
     # A hook's row lingers for seconds after the turn, without the hint.
     return _SPINNER.match(line) is not None and "Executing Hook" not in line
+
+
+def _stopped(lines: Sequence[str]) -> End | None:
+    """The last response, if it is not whole. The notice comes before its last paragraph."""
+    response = list(takewhile(lambda line: not _NOT_A_RESPONSE.match(line), reversed(lines)))[::-1]
+    notices = [found["why"] for line in response if (found := _STOPPED.match(line))]
+    kinds = (kind for kind, words in _STOPPED_BY.items() if re.search(words, "".join(notices[-1:])))
+    if not (kind := next(kinds, None)):
+        return None
+    said = [line for line in response if not _STOPPED.match(line)]
+    reply = block_text(said[start:]) if (start := last_match(_REPLY, said)) >= 0 else None
+    return End(Status.FAILED, reply, notices[-1], kind=kind)
 
 
 def _ending(lines: Sequence[str]) -> End | None:

@@ -1,13 +1,22 @@
 """`gemini --output-format stream-json`. Its `error` events are warnings, not endings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Status
+from tmuxguard.core.values import Status, Usage
 from tmuxguard.core.witnesses import Conversation, End, Mark, Progress, Spent
-from tmuxguard.providers.records import Counts, Parser, value_at
+from tmuxguard.providers.records import Counts, Parser, reply_in, value_at
 
 _COUNTS = Counts(input=("input_tokens",), cached=("cached?",), output=("output_tokens",))
+
+
+def _usage(stats: Json | None) -> Usage | None:
+    """Its count of output leaves thinking out, and its total does not."""
+    usage, total = _COUNTS.read(stats), value_at(stats, "total_tokens")
+    if usage and type(total) is int:
+        return replace(usage, output_tokens=max(usage.output_tokens, total - usage.input_tokens))
+    return usage
 
 
 class StreamParser(Parser):
@@ -24,7 +33,7 @@ class StreamParser(Parser):
             case {"type": "tool_use" | "tool_result"}:
                 yield Progress(self._message())
             case {"type": "result", "status": status}:
-                if usage := _COUNTS.read(record.get("stats")):
+                if usage := _usage(record.get("stats")):
                     yield Spent(usage)
                 if status == "success":
                     yield End(Status.COMPLETED, self._message())
@@ -33,4 +42,4 @@ class StreamParser(Parser):
 
     def _message(self) -> str | None:
         deltas, self._deltas = self._deltas, []
-        return "".join(deltas) or None
+        return reply_in("".join(deltas))

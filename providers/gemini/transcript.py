@@ -13,7 +13,7 @@ from tmuxguard.core.codec import Json
 from tmuxguard.core.values import Status, Usage
 from tmuxguard.core.witnesses import End, Mark, Progress, Prompt, Spent
 from tmuxguard.providers.jsonl import first_record, parse_line
-from tmuxguard.providers.records import Counts, Parser, list_of, text_at
+from tmuxguard.providers.records import Counts, Parser, list_of, reply_in, text_at
 from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, config_folder, files_in
 
 _COUNTS = Counts(input=("input",), cached=("cached",), output=("output", "thoughts?"))
@@ -49,9 +49,9 @@ class SessionParser(Parser):
                     self._usage[text_at(record, "id")] = usage
                     yield Spent(sum(self._usage.values(), Usage()))
                 if record.get("toolCalls"):
-                    yield Progress(text or None)
+                    yield Progress(reply_in(text))
                 else:
-                    yield End(Status.COMPLETED, text or None, firm=False)
+                    yield End(Status.COMPLETED, reply_in(text), firm=False)
             case {"type": "error", "content": str(error)}:
                 # A failed hook or tool server is recorded the same way, and the turn goes on.
                 yield End(Status.FAILED, error=error, firm=False)
@@ -76,7 +76,7 @@ class Sessions(JsonlTranscript):
 
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
-        self._home = config_folder(process.env, process.cwd, "GEMINI_CLI_HOME", "") / ".gemini"
+        self._home = config_folder(process.env, process.cwd, "GEMINI_CLI_HOME", "")
 
     def conversation_of(self, path: Path) -> str:
         return text_at(first_record(path), "sessionId") or path.stem
@@ -85,16 +85,28 @@ class Sessions(JsonlTranscript):
         return bool(first_record(path))  # until that is whole, the file has no id
 
     def file_of(self, conversation: str) -> Path | None:
-        paths = self._chats().glob(f"session-*-{glob.escape(conversation[:8])}.jsonl")
-        return min(paths, default=None)
+        return min(self._sessions(f"*-{glob.escape(conversation[:8])}"), default=None)
 
     def candidates(self) -> tuple[Iterable[Path], bool]:
-        return files_in(self._chats(), "session-*.jsonl"), False
+        return self._sessions("*"), False
 
-    def _chats(self) -> Path:
-        project = hashlib.sha256(self.process.cwd.encode(errors="replace")).hexdigest()
-        with suppress(FileNotFoundError):
-            match parse_line((self._home / "projects.json").read_bytes()):
-                case {"projects": dict(names)}:
-                    project = str(names.get(self.process.cwd, project))
-        return self._home / "tmp" / project / "chats"
+    def _sessions(self, pattern: str) -> Iterator[Path]:
+        # Under the sandbox of macOS, it writes to the second.
+        for home in (self._home / ".gemini", self._home / ".cache/.gemini"):
+            for project in _projects(home, self.process.cwd):
+                yield from files_in(home / "tmp" / project / "chats", f"session-{pattern}.jsonl")
+
+
+def _projects(home: Path, cwd: str) -> list[str]:
+    """The folder's name, and its worktrees': `--worktree` moves to one after the launch."""
+    names = {cwd: hashlib.sha256(cwd.encode(errors="replace")).hexdigest()}
+    with suppress(FileNotFoundError):
+        match parse_line((home / "projects.json").read_bytes()):
+            case {"projects": dict(listed)}:
+                names |= listed
+    return [str(name) for folder, name in names.items() if _is_reached_from(cwd, folder)]
+
+
+def _is_reached_from(cwd: str, folder: str) -> bool:
+    repository, is_worktree, _ = folder.partition("/.gemini/worktrees/")
+    return folder == cwd or (bool(is_worktree) and Path(cwd).is_relative_to(repository))

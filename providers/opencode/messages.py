@@ -5,9 +5,11 @@ Neither has a firm end for a good turn: a queued prompt or a compaction may foll
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Origin, Status, Usage
+from tmuxguard.core.failures import CUT_OFF, kind_in
+from tmuxguard.core.values import ErrorKind, Origin, Status, Usage
 from tmuxguard.core.witnesses import (
     CommandDone,
     Conversation,
@@ -18,7 +20,7 @@ from tmuxguard.core.witnesses import (
     Spent,
     Steer,
 )
-from tmuxguard.providers.records import Counts, Parser, text_at, text_of
+from tmuxguard.providers.records import Counts, Parser, reply_in, text_at, value_at
 
 _COUNTS = Counts(
     input=("input", "cache.read", "cache.write"),
@@ -26,13 +28,19 @@ _COUNTS = Counts(
     output=("output", "reasoning"),
 )
 _GOES_ON = ("tool-calls", "unknown")
+_KINDS = frozendict(
+    ProviderAuthError=ErrorKind.AUTH,
+    ContextOverflowError=ErrorKind.CONTEXT,
+    MessageOutputLengthError=ErrorKind.TRUNCATED,
+    ContentFilterError=ErrorKind.REFUSED,
+)
 # With feedback, a rejection has other words and the turn goes on.
 _REJECTED = re.compile(r"The user (rejected permission [\w ]*\.$|dismissed)")
 _SHELL = "The following tool was executed by the user"
 
 
 def text_of_parts(parts: list[Json]) -> str | None:
-    return text_of([part for part in parts if not part.get("synthetic")]) or None
+    return reply_in([part for part in parts if not part.get("synthetic")])
 
 
 def _failure(error: Json, reply: str | None = None) -> End:
@@ -40,7 +48,18 @@ def _failure(error: Json, reply: str | None = None) -> End:
     if name == "MessageAbortedError":
         return End(Status.INTERRUPTED, reply)
     message = text_at(error, "data.message") or name or None
-    return End(Status.FAILED, reply, message, firm=name != "ContextOverflowError")
+    kind = _KINDS.get(name) or kind_in(message or "", value_at(error, "data.statusCode"))
+    return End(Status.FAILED, reply, message, firm=name != "ContextOverflowError", kind=kind)
+
+
+def _goes_on(finish: object, parts: list[Json]) -> bool:
+    """A tool's result goes back to the model, whatever reason the model gave for stopping."""
+    return finish in _GOES_ON or any(
+        part.get("type") == "tool"
+        and not value_at(part, "metadata.providerExecuted")
+        and not value_at(part, "state.metadata.interrupted")
+        for part in parts
+    )
 
 
 def _is_rejected(part: Json) -> bool:
@@ -99,9 +118,11 @@ class MessageParser(Parser):
             return End(Status.INTERRUPTED, text, firm=False)
         if any(map(_is_rejected, parts)):
             return _rejection(text, headless=self._headless)
-        if finish in _GOES_ON:
+        if _goes_on(finish, parts):
             self._answer = None
             return Progress(text)
+        if finish == "length" and not message.get("summary") and not self._answer:
+            return replace(CUT_OFF, reply=text)
         # What it says after a compaction answers its own prompt, unless there was work left.
         if not message.get("summary"):
             self._answer = self._answer or text
@@ -135,8 +156,8 @@ class StreamParser(Parser):
                     yield Spent(self._usage)
                 if any(map(_is_rejected, parts)):
                     yield _rejection(None, headless=True)
-                elif reason not in _GOES_ON:
-                    yield End(Status.COMPLETED, firm=False)
+                elif not _goes_on(reason, parts):
+                    yield CUT_OFF if reason == "length" else End(Status.COMPLETED, firm=False)
             case {"part": {"type": _} as part}:
                 self._parts = [] if part["type"] == "step-start" else [*self._parts, part]
                 yield Progress(text_of_parts(self._parts))

@@ -26,12 +26,16 @@ class Sessions(Transcript):
     def __init__(self, process: AgentProcess) -> None:
         super().__init__(process)
         data = config_folder(process.env, process.cwd, "XDG_DATA_HOME", ".local/share")
-        self._database = Database(data / "opencode" / process.env.get("OPENCODE_DB", "opencode.db"))
+        named = process.env.get("OPENCODE_DB")
+        self._database = Database(data / "opencode" / (named or "opencode.db"))
+        self._is_known = bool(named)
 
     def locate(self, conversation: str) -> Conversation:
+        self._find_database()
         return Conversation(conversation, f"{self._database.path}#{conversation}")
 
     def recent(self, search: Search) -> Iterator[Candidate]:
+        self._find_database()
         version = self._database.version()
         for session, folder in self._database.sessions(_milliseconds(search.since)):
             yield Candidate(self.locate(session), version, elsewhere=folder != self.process.cwd)
@@ -49,6 +53,15 @@ class Sessions(Transcript):
 
     def close(self) -> None:
         self._database.close()
+
+    def _find_database(self) -> None:
+        """A build from another channel has `opencode-CHANNEL.db`. Only its open files tell."""
+        files = () if self._is_known else self.process.open_files()
+        if held := next((path for path in files if path.match("opencode/opencode*.db")), None):
+            self._is_known = True
+            if held.name != self._database.path.name:
+                self._database.close()
+                self._database = Database(held)
 
 
 def _milliseconds(since: float) -> float:

@@ -13,7 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.values import Status, Usage
+from tmuxguard.core.failures import CUT_OFF, kind_of
+from tmuxguard.core.values import ErrorKind, Status, Usage
 from tmuxguard.core.witnesses import (
     CommandDone,
     Conversation,
@@ -25,19 +26,17 @@ from tmuxguard.core.witnesses import (
     Steer,
 )
 from tmuxguard.providers.branches import BranchFeed
-from tmuxguard.providers.records import Counts, Parser, text_at, text_of
+from tmuxguard.providers.records import Counts, Parser, reply_in, text_at, text_of
 from tmuxguard.providers.transcript import AgentProcess, JsonlTranscript, config_folder, files_in
 
 SESSION_DIR = "PI_CODING_AGENT_SESSION_DIR"
 _COUNTS = Counts(
     input=("input", "cacheWrite", "cacheRead"), cached=("cacheRead",), output=("output",)
 )
-_STATUSES = frozendict(
-    stop=Status.COMPLETED,
-    length=Status.COMPLETED,
-    aborted=Status.INTERRUPTED,
-    error=Status.FAILED,
-)
+# Each service's own word for it, which Pi keeps beside `error`.
+_REFUSALS = ("content_filter", "refusal", "sensitive", "safety", "recitation", "prohibited_content")
+# These are answered with a compaction, if there is anything to compact, and not after a wait.
+_OVERFLOWS = (ErrorKind.CONTEXT, ErrorKind.TRUNCATED)
 
 
 class SessionParser(Parser):
@@ -50,7 +49,10 @@ class SessionParser(Parser):
         match record:
             case {"type": "message", "message": message}:
                 yield from self._message(message)
-            case {"type": "context_edit"} if self._end and self._end.status is Status.FAILED:
+            case {"type": "context_edit"} if self._end and kind_of(self._end) not in (
+                None,
+                *_OVERFLOWS,
+            ):
                 # A retry is due. Escape during the wait for it writes nothing.
                 yield End(Status.INTERRUPTED, firm=False)
             case {"type": "compaction"}:
@@ -64,24 +66,35 @@ class SessionParser(Parser):
                 self._usage, self._end, self._in_tools = Usage(), None, True
                 yield Prompt(text_of(message["content"]))
             case "toolResult":
-                yield Progress()
+                yield Progress(may_end=True)  # a tool can end the run, and no record says so
             case "bashExecution":
                 yield CommandDone(message.get("output", ""))
             case "assistant":
                 yield from self._assistant(message)
 
     def _assistant(self, message: Json) -> Iterator[Mark]:
-        text = text_of(message.get("content"))
-        status = _STATUSES.get(text_at(message, "stopReason"))
-        self._in_tools, self._end = status is None, None
+        reply = reply_in(message.get("content"))
+        self._end = _ending(message, reply)
+        self._in_tools = self._end is None
         if usage := _COUNTS.read(message.get("usage")):
             self._usage += usage
             yield Spent(self._usage)
-        if status:
-            error = message.get("errorMessage") if status is Status.FAILED else None
-            reply = text if status is Status.COMPLETED else text or None
-            self._end = End(status, reply, error, firm=False)
-        yield self._end or Progress(text or None)
+        yield self._end or Progress(reply)
+
+
+def _ending(message: Json, reply: str | None) -> End | None:
+    match message.get("stopReason"):
+        case "stop":
+            return End(Status.COMPLETED, reply, firm=False)
+        case "aborted":
+            return End(Status.INTERRUPTED, reply, firm=False)
+        case "length":
+            return replace(CUT_OFF, reply=reply)
+        case "error":
+            refused = text_at(message, "rawStopReason").lower() in _REFUSALS
+            kind = ErrorKind.REFUSED if refused else None
+            return End(Status.FAILED, reply, message.get("errorMessage"), firm=False, kind=kind)
+    return None
 
 
 class StreamParser(SessionParser):
@@ -97,6 +110,8 @@ class StreamParser(SessionParser):
                 yield End(Status.INTERRUPTED)
             case {"type": "agent_settled"} if self._end:
                 yield replace(self._end, firm=True)
+            case {"type": "agent_settled"} if self._in_tools:
+                yield End(Status.COMPLETED)
 
 
 def session_folder(env: Mapping[str, str], cwd: str) -> Path:

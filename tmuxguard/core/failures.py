@@ -10,14 +10,23 @@ _READ_CHARACTERS = 2000
 # The first that fits decides: a used-up quota comes with the status of a rate limit.
 _WORDS = frozendict(
     {
-        ErrorKind.USAGE_LIMIT: r"usage.limit|insufficient.quota|your current quota|credit balance",
+        ErrorKind.USAGE_LIMIT: r"usage.limit|(insufficient|current|daily).quota|credit balance",
         ErrorKind.RATE_LIMIT: r"rate.?limit|too many requests|resource.exhausted|\b429\b",
         ErrorKind.AUTH: r"unauthori[sz]ed|authenticat|invalid.api.key|key not valid|\b40[13]\b",
         ErrorKind.CONTEXT: r"context.(length|window)|(prompt|input) is too long|too many tokens",
-        ErrorKind.REFUSED: r"content.?filter|content (management )?policy",
+        ErrorKind.TRUNCATED: r"response was truncated",
+        ErrorKind.REFUSED: r"content.?filter|content (management )?policy|response was blocked",
     }
 )
 _STATUSES = ((401, ErrorKind.AUTH), (403, ErrorKind.AUTH), (429, ErrorKind.RATE_LIMIT))
+
+CUT_OFF = End(
+    Status.FAILED,
+    error="the reply was cut off at the model's limit on output",
+    firm=False,
+    kind=ErrorKind.TRUNCATED,
+)
+"""For an agent that records no error then. It may yet ask the model to go on."""
 
 
 def kind_of(end: End) -> ErrorKind | None:

@@ -12,7 +12,7 @@ from tmuxguard.core.clock import LONG_AGO, Clock
 from tmuxguard.core.pane_state import PaneState
 from tmuxguard.core.stages import Recalled, Stray, Unwanted
 from tmuxguard.core.turn import Turn
-from tmuxguard.core.values import State, Status
+from tmuxguard.core.values import ErrorKind, State, Status
 from tmuxguard.core.witnesses import Activity, End, Outcome, Traits
 
 # The gap between the two looks where the transcript has no end mark.
@@ -21,6 +21,8 @@ UNMARKED_GAP = 1.0
 DISPUTED_GAP = 10.0
 # How long the agent's own witnesses may say "over" with no idle composer in sight.
 BACKSTOP = 2.0
+# An agent may show these failures, and yet signal and record an ordinary end.
+_ONLY_SHOWN = (ErrorKind.TRUNCATED, ErrorKind.REFUSED)
 
 
 class Known(Enum):
@@ -30,6 +32,8 @@ class Known(Enum):
     """It ran, and its prompt is back in the composer."""
     MISSED = auto()
     """It is in the transcript, but came and went between two readings of the signal."""
+    LEFT_OFF = auto()
+    """The transcript stops where the agent may, as after a tool that ends the run."""
     SHOWN_FIRST = auto()
     """The screen shows an ending that the transcript has yet to record."""
     SHOWN = auto()
@@ -53,6 +57,7 @@ RULE: frozendict[Known, tuple[End | str, float]] = frozendict(
     {
         Known.PUT_BACK: (End(Status.INTERRUPTED), UNMARKED_GAP),
         Known.MISSED: (End(Status.INTERRUPTED), DISPUTED_GAP),
+        Known.LEFT_OFF: (End(Status.COMPLETED), UNMARKED_GAP),
         Known.SHOWN_FIRST: ("screen", DISPUTED_GAP),
         Known.SHOWN: ("screen", UNMARKED_GAP),
         Known.SIGNALLED: ("signal", UNMARKED_GAP),
@@ -73,7 +78,7 @@ def settle(
     if pane.signal.running or goes_on:
         return None
     if end := heard.end:
-        outcome = Outcome(end, ("transcript", *signal))
+        outcome = Outcome(_corrected(end, _shown(turn, pane)), ("transcript", *signal))
         flicker = (traits.signal_flicker if signal else None) or traits.flicker
         gap = flicker if end.firm else max(flicker, traits.lag)
         # A signal that saw the turn end vouches for looks taken before the transcript caught up.
@@ -139,10 +144,12 @@ def _known(turn: Turn, pane: PaneState, traits: Traits, readable: bool) -> Known
     missed = unended and not heard.signalled and pane.signal.activity is Activity.RESTING
     if missed and not stopping and (in_composer or not shown):
         return Known.MISSED
+    if heard.may_end and not stopping and (told is Status.COMPLETED if rests else unended):
+        return Known.LEFT_OFF
     # A stream can be open and silent under a screen that looks finished, so against a transcript
     # that says "running", a reply on the screen counts only with the signal behind it.
     unbacked = heard.tied and not rests and shown and shown.status is Status.COMPLETED
-    if shown and told in (None, shown.status) and not unbacked:
+    if shown and (told in (None, shown.status) or shown.kind in _ONLY_SHOWN) and not unbacked:
         awaited = unended and not told and shown.status is not Status.INTERRUPTED
         return Known.SHOWN_FIRST if awaited else Known.SHOWN
     if told and told is not Status.COMPLETED:
@@ -166,6 +173,14 @@ def _infer(known: Known, turn: Turn, pane: PaneState) -> tuple[Outcome, float]:
             return Outcome(End(told), signal), gap
     assert isinstance(ending, End)
     return Outcome(ending, signal), gap
+
+
+def _corrected(recorded: End, shown: End | None) -> End:
+    """A reply that is taken for the end only because nothing follows it may not be whole."""
+    presumed = recorded.status is Status.COMPLETED and not recorded.firm
+    if presumed and shown and shown.kind in _ONLY_SHOWN:
+        return replace(shown, reply=recorded.reply)
+    return recorded
 
 
 def _shown(turn: Turn, pane: PaneState) -> End | None:

@@ -52,6 +52,7 @@ class Heard:
     steered: bool = False
     delegating: bool = False
     awaits_reset: bool = False
+    may_end: bool = False
     reply: str = ""
     usage: Usage | None = None
     end: End | None = None
@@ -74,6 +75,7 @@ class Heard:
             case End():
                 self.reply, self.end = self.reply if mark.reply is None else mark.reply, mark
                 self.delegating = False
+        self.may_end = isinstance(mark, Progress) and mark.may_end
         self.awaits_reset, self.marked_at = isinstance(mark, AwaitsReset), now
         return True
 

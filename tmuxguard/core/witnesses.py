@@ -30,6 +30,8 @@ class Progress:
     reply: str | None = None
     aside: bool = False
     """It is a subagent's or a teammate's, which shows life but voids nothing."""
+    may_end: bool = False
+    """The agent may stop here, and would record nothing more. Only its rest can tell."""
 
 
 @dataclass(frozen=True)
