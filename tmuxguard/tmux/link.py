@@ -62,6 +62,11 @@ class Link(ABC):
         """Whether the pane's output is arriving."""
 
 
+def parse_version(said: str) -> tuple[int, int]:
+    found = re.search(r"(?<!openbsd-)(\d+)\.(\d+)", said)
+    return (int(found[1]), int(found[2])) if found else OLDEST_TMUX  # built from source
+
+
 @cache
 def tmux_version() -> tuple[int, int]:
     """The installed version, or an error that says what to install."""
@@ -72,9 +77,7 @@ def tmux_version() -> tuple[int, int]:
         raise UnavailableError(
             f"tmux is not on the PATH; install {needed} or later (apt or brew install tmux)"
         ) from None
-    found = re.search(r"(?<!openbsd-)(\d+)\.(\d+)", said)
-    version = (int(found[1]), int(found[2])) if found else OLDEST_TMUX  # built from source
-    if version < OLDEST_TMUX:
+    if (version := parse_version(said)) < OLDEST_TMUX:
         raise UnavailableError(f"{said.strip()} is too old; tmuxguard needs {needed} or later")
     return version
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tmuxguard.core.values import Hold
 from tmuxguard.screen import Screen, read_capture
-from tmuxguard.tmux.link import Link, LinkError, TmuxError, tmux_version
+from tmuxguard.tmux.link import Link, LinkError, TmuxError, parse_version
 from tmuxguard.tmux.syntax import all_of, command, equals, literal, sequence
 
 _ABOUT = (
     "#{pane_height} #{pane_pid} #{pane_width} #{cursor_x} #{cursor_y} #{cursor_flag} "
-    "#{pane_in_mode} #{pane_input_off} #{pane_current_command}"
+    "#{pane_in_mode} #{pane_input_off} #{version} #{pane_current_command}"
 )
 _TYPED, _REFUSED = "typed", "refused"
 
@@ -24,6 +24,8 @@ class Capture:
     obstacle: Hold | None
     command: str
     """What tmux calls the program in the foreground."""
+    server: tuple[int, int]
+    """Its version, which decides what flags work. After an upgrade, the client's is another."""
 
 
 class Pane:
@@ -44,7 +46,7 @@ class Pane:
             # A user's hooks may print around our lines.
             at = next(n for n, line in enumerate(lines) if line.startswith(self.link.token))
             _, about, title = lines[at].split(self.link.token, 2)
-            *numbers, program = about[1:].split(" ", 8)
+            *numbers, version, program = about[1:].split(" ", 9)
             height, pid, width, x, y, visible, in_mode, input_off = map(int, numbers)
         except StopIteration, ValueError:
             raise TmuxError(f"tmux said nothing readable of pane {self.id}") from None
@@ -55,7 +57,7 @@ class Pane:
             text, width=width, cursor=(x, y), cursor_visible=bool(visible), title=title
         )
         obstacle = Hold.COPY_MODE if in_mode else Hold.INPUT_OFF if input_off else None
-        return Capture(screen, obstacle, program)
+        return Capture(screen, obstacle, program, parse_version(version))
 
     async def history(self) -> list[str]:
         """Its text, with what has just scrolled off. Only for a pane whose program has gone."""
@@ -73,7 +75,7 @@ class Pane:
             # Pasting into a dead pane crashes tmux 3.3, and in copy mode it loses the brackets.
             guarded = self._guarded(
                 [*self._as_seen(seen), equals("pane_in_mode", 0)],
-                sequence(paste, *self._keys(keys)),
+                sequence(paste, *self._keys(keys, seen)),
                 otherwise=[command("delete-buffer", "-b", self._buffer)],
             )
             load = command("load-buffer", "-b", self._buffer, literal(file.name))
@@ -90,7 +92,7 @@ class Pane:
         """Press keys, given as the bytes that they send. Unless `anywhere`, the cursor must not
         have moved."""
         conditions = self._as_seen(seen, cursor=not anywhere)
-        return await self._type(self._guarded(conditions, *self._keys(keys)))
+        return await self._type(self._guarded(conditions, *self._keys(keys, seen)))
 
     async def _type(self, guarded: str) -> bool:
         """False only on tmux's word that it typed nothing: that is what makes a retry safe."""
@@ -99,9 +101,9 @@ class Pane:
             raise TmuxError(f"tmux did not say whether it typed into pane {self.id}")
         return _TYPED in said
 
-    def _keys(self, keys: Sequence[str]) -> list[str]:
+    def _keys(self, keys: Sequence[str], seen: Capture) -> list[str]:
         # send-keys would reach every synchronized pane, or be taken by copy mode. A paste is not.
-        flags = "-drS" if tmux_version() >= (3, 7) else "-dr"  # -S: control bytes as they are
+        flags = "-drS" if seen.server >= (3, 7) else "-dr"  # -S: control bytes as they are
         typing = sequence(
             command("set-buffer", "-b", self._buffer, "--", "".join(keys)),
             command("paste-buffer", flags, "-b", self._buffer, "-t", self.id),
