@@ -16,6 +16,9 @@ import psutil
 
 from tmuxguard.process.terminals import device_of, is_raw, is_relay
 
+UNREADABLE = (psutil.Error, OSError, SystemError)
+"""What psutil raises for a process that has gone or is not ours, and on macOS as one ends."""
+
 # A start time is derived from the boot time, which moves when the clock is set.
 _START_SLACK = 2.0
 # A launcher has spawned the real program by this age.
@@ -59,11 +62,12 @@ class Process:
         self.handle: psutil.Process | None = None
         self.announces_exit = False
         self._group: list[psutil.Process] | None = None
-        with suppress(psutil.Error, ValueError):
+        with suppress(*UNREADABLE, ValueError):
             handle = psutil.Process(pid)
             if started is None or abs(handle.create_time() - started) < _START_SLACK:
                 self.handle, self.started = handle, handle.create_time()
-                self.env = handle.environ()
+                with suppress(*UNREADABLE):
+                    self.env = _environment(handle)
                 self.cwd = handle.cwd()
 
     @property
@@ -73,7 +77,7 @@ class Process:
     @property
     def cpu_seconds(self) -> float:
         """Its own, and that of the children that it has collected."""
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             return sum(self.handle.cpu_times()[:4]) if self.handle else 0.0
         return 0.0
 
@@ -110,7 +114,7 @@ class Process:
     def _relay(self) -> Process | None:
         """The wrapper, such as `script`, that made its terminal."""
         inner = _job(self.pid).terminal
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             for parent in self.handle.parents() if self.handle else ():
                 if _job(parent.pid).terminal != inner:
                     return Process(parent.pid) if is_relay(argv_of(parent)) else None
@@ -120,7 +124,7 @@ class Process:
         """Those that it writes, or that the program it launched does. macOS tells no modes."""
         files: list[Path] = []
         for member in self._members():
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 held = member.open_files()
                 files += [Path(file.path) for file in held if getattr(file, "mode", "") != "r"]
         return files
@@ -150,11 +154,24 @@ class Process:
 
     def _members(self) -> list[psutil.Process]:
         if self.handle and (self._group is None or time.time() < self.started + _SETTLED_AGE):
-            with suppress(psutil.Error, OSError):
+            with suppress(*UNREADABLE):
                 group = os.getpgid(self.pid)
                 children = [c for c in self.handle.children() if os.getpgid(c.pid) == group]
                 self._group = [self.handle, *children]
         return self._group or []
+
+
+def _environment(process: psutil.Process) -> dict[str, str]:
+    """On macOS a program that sets its title hides this, and its parent's is the next best."""
+    if (own := process.environ()) or not psutil.MACOS:
+        return own
+    for parent in process.parents():
+        # Any further up, TMUX_PANE could name another pane, whose orphans `stop` would then end.
+        if os.getsid(parent.pid) != os.getsid(process.pid):
+            break
+        if inherited := parent.environ():
+            return inherited
+    return {}
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -163,12 +180,14 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+    except UNREADABLE:  # the call failed, which is no proof that the process has ended
+        return psutil.pid_exists(process.pid)
 
 
 def argv_of(process: psutil.Process) -> list[str]:
     try:
         return [argument for argument in process.cmdline() if argument]
-    except psutil.Error:
+    except UNREADABLE:
         return []
 
 
@@ -194,7 +213,7 @@ class ProcessTable:
         self.all: dict[int, psutil.Process] = {}
         self._children: dict[int, list[psutil.Process]] = defaultdict(list)
         for pid in _trees(under) if under is not None and _LISTS_CHILDREN else psutil.pids():
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 process = psutil.Process(pid)
                 self._children[process.ppid()].append(process)
                 self.all[pid] = process

@@ -25,6 +25,7 @@ lazy from typing import Any
 lazy import psutil
 
 from tmuxguard.process.ladder import AFTER_TURN
+lazy from tmuxguard.process.identity import UNREADABLE
 lazy from tmuxguard.process.tree import Tree
 
 MARK = "TMUXGUARD_AGENT"
@@ -114,7 +115,8 @@ class Keeper:
         while self._exit is None:
             wait = None if due is None else max(0.0, due - time.monotonic())
             if not self._adopts:
-                self.tree.members()
+                with suppress(*UNREADABLE):  # a look that fails must not end the agent
+                    self.tree.members()
                 wait = min(wait or _SNAPSHOT_EVERY, _SNAPSHOT_EVERY)
             for ready in select.select(watched, [], [], wait)[0]:
                 try:

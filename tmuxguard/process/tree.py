@@ -14,7 +14,7 @@ from contextlib import suppress
 
 import psutil
 
-from tmuxguard.process.identity import ProcessTable, argv_of, is_alive
+from tmuxguard.process.identity import UNREADABLE, ProcessTable, argv_of, is_alive
 from tmuxguard.process.ladder import AT_ONCE
 
 _POLL = 0.02
@@ -40,10 +40,10 @@ class Tree:
 
     def members(self) -> set[psutil.Process]:
         table = ProcessTable()
-        roots = {p for p in self._known if p.is_running()}
+        roots = {p for p in self._known if is_alive(p)}
         for process in set(table.all.values()) - self._known - self._strangers:
             (roots if self._is_heir(process) else self._strangers).add(process)
-        found: set[psutil.Process] = set()
+        found = {root for root in roots if root.pid not in table.all}  # unreadable for now
         for root in roots:
             if root not in found and not self._under_shared(root):
                 found.update(process for _, process in table.walk(root.pid, self._is_shared))
@@ -52,7 +52,7 @@ class Tree:
 
     def signal(self, number: int, members: Iterable[psutil.Process] | None = None) -> None:
         for process in self.members() if members is None else members:
-            with suppress(psutil.Error):  # psutil refuses a pid that has been reused
+            with suppress(*UNREADABLE):  # psutil refuses a pid that has been reused
                 process.send_signal(number)
                 process.send_signal(signal.SIGCONT)
 
@@ -73,11 +73,11 @@ class Tree:
         try:
             inherits = self._inherited and self._inherited.items() <= process.environ().items()
             return bool(inherits) and self._eligible(process)
-        except psutil.Error, OSError:
+        except UNREADABLE:
             return False
 
     def _is_shared(self, process: psutil.Process) -> bool:
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             name = process.name()
             # On macOS a tmux server keeps the name of the client that it forked from.
             if name == "tmux: server" or (name == "tmux" and process.ppid() == 1):
@@ -90,6 +90,6 @@ class Tree:
         """Whether it is a shared helper's child that has our marks only by inheritance."""
         if process in self._known:
             return False
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             return any(self._is_shared(up) and self._is_heir(up) for up in process.parents())
         return False

@@ -4,8 +4,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import psutil
-
 from tmuxguard.core.events import Completion
 from tmuxguard.core.pane_machine import PaneMachine
 from tmuxguard.core.reports import AgentInfo, Explanation, ProcessInfo, Statement
@@ -14,7 +12,7 @@ from tmuxguard.core.stages import Behind, Joined, Queued, Unwanted, Waiting
 from tmuxguard.core.turn import Heard, Turn
 from tmuxguard.core.values import State
 from tmuxguard.core.witnesses import Activity, Conversation
-from tmuxguard.process.identity import ProcessTable, argv_of
+from tmuxguard.process.identity import UNREADABLE, ProcessTable, argv_of
 
 _COMMAND_CHARACTERS = 100
 
@@ -145,7 +143,7 @@ def _with_faults(faults: dict[str, str], *statements: Statement) -> tuple[Statem
 def _processes(root: int) -> tuple[ProcessInfo, ...]:
     found = []
     for depth, process in ProcessTable([root]).walk(root):
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             # The start is enough to know a process by, and the rest may hold a secret.
             command = " ".join(argv_of(process))[:_COMMAND_CHARACTERS] or process.name()
             cpu = round(sum(process.cpu_times()[:4]), 2)

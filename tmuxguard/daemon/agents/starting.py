@@ -19,6 +19,7 @@ from tmuxguard.daemon.agents.place import Place
 from tmuxguard.daemon.agents.recognition import recognise
 from tmuxguard.daemon.agents.roster import new_agent_id
 from tmuxguard.process.identity import Process, ProcessTable, argv_of
+from tmuxguard.process.keeper import MARK
 from tmuxguard.process.launch import LaunchError, Orders, launch
 from tmuxguard.providers.base import Provider
 from tmuxguard.tmux import own
@@ -85,6 +86,8 @@ class Starter:
             keeper.close()
             process = await _agent_process(provider, Process(keeper.pid), root_pid)
             process.cwd = place.cwd
+            if MARK not in process.env:  # on macOS, a title has overwritten it
+                process.env = orders.env
             listed = Listed(pane, "", root_pid, False, False, 0, False, False, "")
             return server.add(name, provider, process, listed, agent_id)
         except LaunchError:

@@ -22,7 +22,7 @@ def tree_of(record: AgentRecord, process: Process, provider: Provider) -> Tree:
     # a session of its own. The user's own jobs share the session of the pane's shell, or behind
     # a wrapper that of the inner shell, which the agent is in too.
     sessions = {record.root_pid}
-    with suppress(ProcessLookupError):
+    with suppress(OSError):
         sessions.add(os.getsid(process.pid))
 
     def is_orphan(other: psutil.Process) -> bool:

@@ -7,7 +7,7 @@ import asyncio
 import importlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,11 +20,19 @@ _STEP_MS = 10
 _LINGER = 3.0
 # How often, while anything is wanted, lapsed watches are dropped and new folders taken up.
 _UPKEEP_EVERY = 1.0
+# No event comes on some network homes, nor on macOS for an append to a file that stays open.
+_POLL_EVERY = 0.1
 
 
 class _Interest(NamedTuple):
     paths: frozenset[Path]
     until: float
+
+
+class _Stamp(NamedTuple):
+    path: Path
+    size: int
+    modified: int
 
 
 class FileWatch:
@@ -47,15 +55,19 @@ class FileWatch:
             async with asyncio.TaskGroup() as tasks:
                 if folders:
                     tasks.create_task(self._watch(folders, stop))
+                    tasks.create_task(self._poll(stop))
                 try:
                     await self._until_other_than(folders)
                 finally:  # cancelling alone would wait up to 5 s for the watcher's thread
                     stop.set()
 
+    def _paths(self) -> set[Path]:
+        return {path for interest in self._interests.values() for path in interest.paths}
+
     def _folders(self) -> set[Path]:
         now = time.monotonic()
         self._interests = {c: i for c, i in self._interests.items() if i.until > now}
-        wanted = {path.parent for interest in self._interests.values() for path in interest.paths}
+        wanted = {path.parent for path in self._paths()}
         return {folder for folder in wanted if folder.is_dir()}
 
     async def _until_other_than(self, folders: set[Path]) -> None:
@@ -75,9 +87,29 @@ class FileWatch:
                 step=_STEP_MS,
                 stop_event=stop,
             ):
-                changed = {Path(path) for _, path in changes}
-                for callback, interest in list(self._interests.items()):
-                    if not changed.isdisjoint(interest.paths):
-                        callback()
-        except (OSError, RuntimeError) as error:  # open turns are also read once a second
+                self._announce({Path(path) for _, path in changes})
+        except (OSError, RuntimeError) as error:  # the poll goes on
             logging.getLogger(__name__).warning("cannot watch transcripts: %r", error)
+
+    async def _poll(self, stop: asyncio.Event) -> None:
+        before: set[_Stamp] = set()
+        while not stop.is_set():
+            stamps = await asyncio.to_thread(_stamps, self._paths())  # a network can be slow
+            self._announce({stamp.path for stamp in stamps - before})
+            before = stamps
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _POLL_EVERY)
+
+    def _announce(self, changed: Set[Path]) -> None:
+        for callback, interest in list(self._interests.items()):
+            if not changed.isdisjoint(interest.paths):
+                callback()
+
+
+def _stamps(paths: Iterable[Path]) -> set[_Stamp]:
+    stamps = set()
+    for path in paths:
+        with suppress(OSError):  # its reader reports a file that cannot be read
+            found = path.stat()
+            stamps.add(_Stamp(path, found.st_size, found.st_mtime_ns))
+    return stamps
