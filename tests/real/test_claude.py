@@ -5,6 +5,7 @@ import time
 
 from tests.real import kinds, replies
 from tests.rig import eventually
+from tests.rig.script import tool
 from tmuxguard.providers.jsonl import parse_line
 
 
@@ -14,12 +15,6 @@ def settings(**values):
 
 def hook(event, command):
     return settings(hooks={event: [{"hooks": [{"type": "command", "command": command}]}]})
-
-
-def tool(name, **arguments):
-    return f"tool {name} " + json.dumps(arguments).replace("<", r"\u003c").replace(
-        ">", r"\u003e"
-    ).replace("|", r"\u007c")
 
 
 @kinds

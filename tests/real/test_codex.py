@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from tests.real.test_claude import tool
 from tests.rig import alive, eventually
+from tests.rig.script import tool
 
 
 def test_panes_on_the_shared_daemon_keep_their_rollouts_and_stop_spares_it(rig, gate):

@@ -9,6 +9,7 @@ import pytest
 from tests.real import core, kinds, providers, replies
 from tests.rig import eventually, steady
 from tests.rig.bench import command_line
+from tests.rig.edits import MAY_EDIT, edit
 
 
 @providers()
@@ -32,6 +33,20 @@ def test_each_follow_up_completes_once_with_its_exact_reply(rig, provider, kind)
     assert (row["state"], row["process_state"]) == ("idle", "live")
     assert row["foreground_turn"]["busy"] is False
     assert rig.tmux(agent, "list-clients", "-F#{client_control_mode}") == "1\n" * (kind == "start")
+
+
+@providers()
+def test_turns_that_edit_a_repository_complete_at_every_width(rig, provider):
+    rig.bench.repository()
+    pane, widths = rig.adopt(provider, args=MAY_EDIT.get(provider, ())), ("80", "120", "200")
+    for width in widths:
+        rig.tmux(pane, "resize-window", "-x", width)
+        done = rig.send(pane, f"<<{edit(provider, rig.project / width, 'new')} | say `{width}`>>")
+        assert (done["status"], (rig.project / width).read_text()) == ("completed", "new\n")
+        rig.by_hand(pane, f"typed at {width}")
+        rig.until(pane, state="idle")
+    assert replies(rig) == [reply for w in widths for reply in (f"`{w}`", f"typed at {w}")]
+    assert rig.events("blocked") == []
 
 
 @providers()

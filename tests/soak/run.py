@@ -18,6 +18,7 @@ import psutil
 
 from tests.rig import Bench, Driver, eventually
 from tests.rig.agents import RECIPES
+from tests.rig.edits import MAY_EDIT
 from tests.rig.isolation import require_jail
 from tests.soak import leaks, scenes
 from tests.soak.judge import Judge
@@ -169,10 +170,11 @@ class _Soak:
 
     def _workspace(self, group: Group, number: int) -> Workspace:
         home, cwd = self.homes / str(number), self.bench.root / f"project{number}"
-        for folder in (home, cwd):
-            folder.mkdir(parents=True)
+        home.mkdir(parents=True)
+        self.bench.repository(cwd)
         recipe = RECIPES[group.provider]
-        argv, env = recipe.prepare(home, cwd, self.bench.url, approvals=group.approvals)
+        args = MAY_EDIT.get(group.provider, ())
+        argv, env = recipe.prepare(home, cwd, self.bench.url, approvals=group.approvals, args=args)
         return Workspace(group.provider, cwd, group.approvals, argv, env | {"HOME": str(home)})
 
     def _open(self, seat: Seat) -> None:

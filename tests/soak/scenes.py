@@ -96,7 +96,7 @@ def resize(seat: Seat) -> None:
     trial = _send(seat, _lasting(seat))
     for _ in range(seat.random.randint(1, 3)):
         seat.pause(0.6)
-        columns, rows = seat.random.randint(60, 180), seat.random.randint(24, 50)
+        columns, rows = seat.random.randint(60, 200), seat.random.randint(24, 50)
         seat.tmux("resize-window", "-x", str(columns), "-y", str(rows))
     _finish(seat, trial)
 
@@ -136,11 +136,12 @@ _WEIGHTS: dict[Callable[[Seat], None], float] = {
 
 def _any(seat: Seat) -> Trial:
     weights = {
-        scripts.plain: 45,
+        scripts.plain: 37,
         scripts.long: 5,
         scripts.streamed: 15,
         scripts.stalled: 4,
         scripts.tool: 18,
+        scripts.edit: 8,
         scripts.failing: 8,
         scripts.retried: 5,
     }

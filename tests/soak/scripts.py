@@ -2,6 +2,7 @@
 
 import math
 
+from tests.rig import edits
 from tests.soak.seat import Seat
 from tests.soak.trials import Trial
 
@@ -41,6 +42,16 @@ def tool(seat: Seat) -> Trial:
     steps = ["say Let me see."] * seat.random.randint(0, 1) + [command]
     trial = _trial(seat, tag, *steps)
     trial.witness, trial.gated = seat.place.cwd / tag, seat.place.approvals
+    return trial
+
+
+def edit(seat: Seat) -> Trial:
+    place = seat.place
+    if place.approvals and place.provider not in edits.MAY_EDIT:
+        return tool(seat)
+    tag = seat.tag()
+    trial = _trial(seat, tag, edits.edit(place.provider, place.cwd / tag, "edited"))
+    trial.witness = place.cwd / tag
     return trial
 
 

@@ -20,6 +20,7 @@ from tmuxguard import Guard
 
 # Nothing in a scene takes a tenth of this on a quiet machine.
 PATIENCE = 60
+WIDTHS = (80, 120, 200)
 
 
 @dataclass
@@ -78,6 +79,7 @@ class Seat:
             return [r.id for r in rows if target == (r.name if r.started else r.pane)]
 
         self.agent = guard.agent(eventually(ready, 2 * PATIENCE)[0])
+        self.tmux("resize-window", "-x", str(self.random.choice(WIDTHS)))
 
     def kill(self) -> None:
         """What a started agent leaves is its keeper's to end. An adopted one has no keeper."""
