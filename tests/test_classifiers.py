@@ -108,6 +108,23 @@ def test_an_idle_screen_is_idle_under_any_title(name):
     assert verdict(name, title="build-host").state is State.IDLE
 
 
+@pytest.mark.parametrize("plain", [False, True], ids=["styled", "plain"])
+def test_only_another_conversations_screen_is_taken_for_one(plain):
+    others = {name for name in PATHS if verdict(name, plain=plain).other_conversation}
+    assert others == {name for name in PATHS if "__other-" in name}
+
+
+def test_a_draft_that_addresses_a_subagent_is_a_draft():
+    shown = verdict("claude/idle__diff-panel", ("❯\xa0", "❯\xa0\x1b[0mMessage @mate…"))
+    assert (shown.state, shown.draft) == (State.IDLE, "Message @mate…")
+
+
+def test_the_diff_panel_is_no_part_of_the_conversation():
+    name = "claude/idle__diff-panel"
+    assert verdict(name).ending.reply == "written"
+    assert verdict(name, ("line 8", "changed")).content == verdict(name).content
+
+
 def test_geminis_hint_is_no_part_of_the_reply():
     assert verdict("gemini/idle__v0.45.2-minimal-after-reply").ending.reply == "Ran it."
 

@@ -32,6 +32,14 @@ DIALOGS = {
         ("Yes", "No"),
         selected=None,
     ),
+    "claude/blocked__diff-panel": Dialog(
+        PERMISSION,
+        "Do you want to proceed?",
+        "Bash command\nRun a command\n\ntouch approved\n\n"
+        "Rule Bash from project local settings says to ask.\n/permissions to update rules",
+        ("Yes", "No"),
+        selected=0,
+    ),
     "claude/blocked__plan-40": Dialog(
         PLAN,
         "Would you like to proceed?",

@@ -10,7 +10,8 @@
       the user's status line, which may say anything
       ⏸ manual mode on · esc to interrupt
 
-A dialog takes the composer's place, under a rule of its own.
+A dialog takes the composer's place, under a rule of its own. A wide pane may have a diff panel on
+the right. Subagents are listed under the footer, where a filled bullet marks the one on view.
 """
 
 import re
@@ -21,17 +22,25 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import MARKS, Menu, find_menu, kind_of, read_dialog, unboxed, undivided
+from tmuxguard.screen.regions import left_of_panel
 from tmuxguard.screen.shapes import (
     block_text,
     first_text,
     last_block,
+    last_match,
     one_line,
     paragraphs,
     prose,
     rules,
     typed_text,
 )
-from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
+from tmuxguard.screen.verdicts import (
+    NO_COMPOSER,
+    NOTHING_DRAWN,
+    OTHER_CONVERSATION,
+    blocked_by,
+    idle,
+)
 
 _PROMPT = re.compile(r"[^\w\s›](\s|$)")
 _MODES = "!#&"
@@ -48,6 +57,7 @@ _DONE = re.compile(r"[^\w\s●⏺❯>] [^\W\d]++ for \d++[hms.][\dhms .]*+(·.*)
 _SPINNER = re.compile(r"[^\w\s] [^…(]{1,120}(…|\.\.\.)(\s++\(.*)?$")
 _WAITING = re.compile(r"[·✢✳*✶✽] |[^\w\s] (\w++ for \d++ \w|.*(\(\d++[hms]\b|\b[Rr]etrying\b))")
 _AFTERWORD = re.compile(r"※ |[●⏺][^:]{1,160} 1: \w.* 0:\s+\w+$")  # a recap, or the survey
+_TOAST = re.compile(r"╭─++✕─╮$")
 _PASSING_HINT = re.compile(r"\s*+\(?ctrl\+b\b")
 _ERROR = re.compile(r"API Error|Error: |Please run /login|Usage limit|You.ve hit your|Not logged")
 
@@ -57,6 +67,9 @@ _INTERRUPT_HINT = re.compile(
 )
 _BACKGROUND = re.compile(r"\b\d++ (shells?|bash(es)?|background tasks?|monitors?)\b")
 _SPINNER_TITLE = re.compile(r"[⠀-⣿◐◑] ")
+
+_SUBAGENT_ON_VIEW = re.compile(r"(?m)^[❯ ] ◯ main\b.*\n(.*\n)*?[❯ ] ++[●⏺] ")
+_ADDRESSED = re.compile(r"Message @\S.*…")
 
 _KEY_HINT = re.compile(r"(?i)\b(esc|enter|ctrl\+\w) to (?!interrupt)|press enter")
 _LATER_OPTION = re.compile(rf"[\s{MARKS}]*+[2-9]\. ")
@@ -70,7 +83,10 @@ _PLAN = re.compile(r"(?i)ready to code|exit plan mode|written up a plan|would yo
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
         return NOTHING_DRAWN
+    screen = left_of_panel(screen) or screen
     ruled = rules(screen)
+    if _views_a_subagent(screen, ruled):
+        return OTHER_CONVERSATION
     box = _composer(screen, ruled)
     if box is None:
         if dialog := _dialog(screen, ruled, screen.bottom):
@@ -121,6 +137,17 @@ def lists_jobs(screen: Screen, composer: str) -> bool:
     return titled or composer[2:].startswith("describe a task for a new session")
 
 
+def _views_a_subagent(screen: Screen, ruled: Sequence[int]) -> bool:
+    """The list under the composer says so, and the placeholder too unless a draft hides it."""
+    first = last_block(screen.lines[: ruled[-1]]) if ruled else -1
+    if first < 0 or not _PROMPT.match(screen.lines[first]):
+        return False
+    addressed = _ADDRESSED.fullmatch(screen.lines[first][2:])
+    if addressed and not typed_text(screen, [screen.rows[first]], 2, _ADDRESSED):
+        return True
+    return _SUBAGENT_ON_VIEW.search("\n".join(screen.lines[ruled[-1] :])) is not None
+
+
 def _composer(screen: Screen, ruled: Sequence[int]) -> tuple[int, int] | None:
     """The rules above and below the composer."""
     if not ruled:
@@ -148,6 +175,8 @@ def _conversation(screen: Screen, top: int) -> list[str]:
         lines.pop()
     while lines and (not lines[-1] or _is_right_aligned(lines[-1], screen)):
         lines.pop()
+    if lines and lines[-1].startswith("╰") and (toast := last_match(_TOAST, lines)) >= 0:
+        del lines[toast:]
     while (block := last_block(lines)) > 0 and _AFTERWORD.match(" ".join(lines[block:]).strip()):
         del lines[block:]
     return lines

@@ -19,7 +19,7 @@ class Codex(Provider):
     name = executable = "codex"
     tested_version = "0.177.4"
     # It looks idle for up to 25 ms between a turn and a queued one. Its signal holds through that.
-    traits = Traits(flicker=0.028, signal_flicker=0.02)
+    traits = Traits(flicker=0.028, signal_flicker=0.02, signals_what_shows=True)
     script = r"/codex/bin/codex\.js$|/codex-(x86_64|aarch64)-[\w-]+$"
     not_interactive = frozenset(
         {"exec", "e", "review", "app-server", "mcp", "mcp-server", "login", "--version", "--help"}

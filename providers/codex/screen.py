@@ -10,6 +10,7 @@
       ← for agents · esc to interrupt   the hint; only the pane's title tells in older versions
 
 A dialog takes the composer's place, and marks its selection with the composer's glyph.
+A side conversation has a row of tabs over it. It is a panel on the right, or fills a narrow pane.
 """
 
 import re
@@ -21,6 +22,7 @@ from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.providers.codex.hooks import refusal
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import Menu, find_menu, kind_of, read_dialog
+from tmuxguard.screen.regions import left_of_panel
 from tmuxguard.screen.shapes import (
     block_text,
     is_rule,
@@ -31,7 +33,13 @@ from tmuxguard.screen.shapes import (
     prose,
     typed_text,
 )
-from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
+from tmuxguard.screen.verdicts import (
+    NO_COMPOSER,
+    NOTHING_DRAWN,
+    OTHER_CONVERSATION,
+    blocked_by,
+    idle,
+)
 
 _PROMPT = re.compile(r"[›»!](\s|$)")
 _SPARKLES = re.compile(r"[⠀-⣿]")
@@ -53,6 +61,9 @@ _INTERRUPT_HINT = re.compile(
 _SEARCH = re.compile(r"\S*search\S*:")
 _SPINNER_TITLE = re.compile(r"[⠀-⣿] ")
 
+_TABS = re.compile(r" \S.* × .*\+ ++›")
+_SIDE_HINT = re.compile(r"(^|· )Side (from|starting)\b")
+
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
 _BULLET = re.compile(r"[^\w\s>↑]")
 _APPROVAL = re.compile(r"\s*+(Would you like to|Do you want to|Allow) ")
@@ -64,6 +75,19 @@ _DIFF = re.compile(r"\(\+\d++ -\d++\)$")
 def classify(screen: Screen) -> Verdict:
     if not screen.bottom:
         return NOTHING_DRAWN
+    if main := left_of_panel(screen):
+        return _conversation(main) if _has_the_keys(main) else OTHER_CONVERSATION
+    return OTHER_CONVERSATION if _TABS.fullmatch(screen.lines[0]) else _conversation(screen)
+
+
+def _has_the_keys(main: Screen) -> bool:
+    """Beside a panel that has them, the composer keeps its glyph but loses its rules and cursor."""
+    if main.cursor and main.cursor_visible:
+        return main.cursor[0] < main.width
+    return is_rule(main.lines[last_block(main.lines)], main) or _dialog(main) is not None
+
+
+def _conversation(screen: Screen) -> Verdict:
     if dialog := _dialog(screen):
         return blocked_by(dialog)
     lines = [_SPARKLES.sub(" ", line).rstrip() for line in screen.lines[: screen.bottom]]
@@ -77,6 +101,8 @@ def classify(screen: Screen) -> Verdict:
     ruled = bottom < len(lines) and is_rule(lines[bottom], screen)
     above = lines[: top - ruled]
     footer = [line.strip() for line in lines[bottom + ruled :] if line] or [""]
+    if _SIDE_HINT.search(footer[-1]):  # off the alternate screen, it has no tabs
+        return OTHER_CONVERSATION
     draft = _draft(screen, top, bottom)
     status = _status_row(screen, above)
     said = _said(screen, above[:status])

@@ -16,21 +16,26 @@
 A permission or a question is a block in the composer's place, whose selection is only a colour.
 In 1.0 a permission is asked in the conversation instead, and takes the keys from the composer.
 A menu floats over the rest and dims it. Wide panes have a sidebar.
+A subagent's session has no composer, but a block that leads to its parent and its siblings.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
-
-from wcwidth import wcwidth
 
 from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import find_menu, read_dialog, unboxed
+from tmuxguard.screen.regions import index_at
 from tmuxguard.screen.shapes import last_match, prose
-from tmuxguard.screen.verdicts import NO_COMPOSER, NOTHING_DRAWN, blocked_by, idle
+from tmuxguard.screen.verdicts import (
+    NO_COMPOSER,
+    NOTHING_DRAWN,
+    OTHER_CONVERSATION,
+    blocked_by,
+    idle,
+)
 
 _BAR = re.compile(r" *┃")
 _EDGE = re.compile(r" *╹▀*")
@@ -42,6 +47,7 @@ _KEY_HINT = re.compile(r"\b(enter|esc)\b|⇆|↑↓")
 _PENDING = re.compile(r"\b\d+ Permissions?\b")
 _CLOSING = re.compile(r" *▣ ")
 _TOOK = re.compile(r"· \d[\d.hms ]*s$")
+_RELATIVES = re.compile(r"Parent.*Prev.*Next")
 _SIDEBAR_FOOT = re.compile(r"  \S OpenCode \S+$")
 # A menu leaves what lies behind it no brighter than this, in any channel.
 _DIMMED = 0x70
@@ -67,6 +73,8 @@ def classify(screen: Screen) -> Verdict:
         return NO_COMPOSER
     if not edged and (dialog := _dialog(screen, top, block, alone=len(footer) < 2)):
         return blocked_by(dialog)
+    if not edged and not footer and any(map(_RELATIVES.search, block)):
+        return OTHER_CONVERSATION
     if not edged and not (block[-1] and not block[-2] and footer):
         return NO_COMPOSER
 
@@ -93,9 +101,7 @@ def _without_sidebar(screen: Screen) -> Sequence[str]:
 
 
 def _up_to(line: str, column: int) -> str:
-    if len(line) * 2 > column and not line.isascii():
-        column = sum(end <= column for end in accumulate(max(0, wcwidth(c)) for c in line))
-    return line[:column].rstrip()
+    return line[: index_at(line, column)].rstrip()
 
 
 def _last_block(lines: Sequence[str]) -> tuple[int, int, int]:

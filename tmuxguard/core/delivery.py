@@ -109,6 +109,8 @@ class Gate:
         # Long after it was reported, a dialog may be one that a person has opened.
         if not (works or (asks and turn.open)) or said_to_be_over(turn, pane):
             return []
+        if pane.verdict.other_conversation:  # the keys would stop that one
+            return []
         paced = pane.looked_since(self._last(Press.INTERRUPT).at + INTERRUPT_EVERY, clock)
         if not paced or self.presses(Press.INTERRUPT, turn) >= traits.interrupts:
             return []
@@ -144,6 +146,8 @@ def _obstacle(pane: PaneState, clock: Clock) -> Hold | None:
     state, activity = pane.verdict.state, pane.signal.activity
     if pane.obstacle and pane.obstacle not in RETRY:
         return pane.obstacle
+    if pane.verdict.other_conversation:
+        return Hold.OTHER_CONVERSATION
     if state is State.BLOCKED or activity in (Activity.ASKING, Activity.MENU):
         return Hold.DIALOG
     if state is State.BUSY or activity is Activity.WORKING:

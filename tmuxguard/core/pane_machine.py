@@ -175,6 +175,9 @@ class PaneMachine:
         match message:
             case Look():
                 self._see(message, now)
+                self._follow_view(now)
+            case Signal() if self.pane.set_aside:
+                self.pane.set_aside = message
             case Signal():
                 self.pane.hear(message, now)
                 if message.activity is Activity.SILENT:  # the screen alone must tell from now on
@@ -234,6 +237,16 @@ class PaneMachine:
             self._run(attribution.owner_of_activity(self.turns)).heard.seen_busy = True
         if self.turns.running and verdict.content != before.content:
             self.turns.progressed(now)
+
+    def _follow_view(self, now: float) -> None:
+        """Do without a signal that has gone over to another conversation, until ours is back."""
+        pane, aside = self.pane, self.pane.set_aside
+        if aside and (pane.verdict.composer or pane.verdict.dialog):
+            pane.set_aside = None
+            self._take(aside, now)
+        elif not aside and pane.verdict.other_conversation and self.traits.signals_what_shows:
+            pane.set_aside = pane.signal
+            pane.hear(Signal(), now)
 
     def _prompted(self, prompt: Prompt, now: float) -> None:
         owner, running = attribution.owner_of_prompt(prompt, self.turns), self.turns.running

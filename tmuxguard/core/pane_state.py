@@ -27,6 +27,8 @@ class PaneState:
     verdict: Verdict = _NOT_LOOKED_AT
     obstacle: Hold | None = None
     signal: Signal = _NOTHING_HEARD
+    set_aside: Signal | None = None
+    """The latest signal, for as long as it may be another conversation's."""
     looked_at: float = LONG_AGO
     calm_since: float = LONG_AGO
     """When the signal last stopped saying that a turn runs."""

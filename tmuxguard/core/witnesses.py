@@ -133,6 +133,8 @@ class Verdict:
     """A digest of the conversation's latest text, blind to spinners and clocks."""
     ending: End | None = None
     """How the last turn on the screen ended: the witness of last resort."""
+    other_conversation: bool = False
+    """The keys go to a subagent or a side conversation, whose screen says nothing of ours."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,8 @@ class Traits:
     """Just longer than the agent can look idle in the middle of its work."""
     signal_flicker: float | None = None
     """The same for its signal, where that is steadier than its screen."""
+    signals_what_shows: bool = False
+    """Whether its signal is that of another conversation while that one has the keys."""
     lag: float = 0.0
     """How long an end that is not firm must stand: what voids it may be on its way to disk."""
     submits_with_paste: bool = True

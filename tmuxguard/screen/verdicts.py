@@ -9,6 +9,9 @@ from tmuxguard.screen.shapes import digest
 
 NOTHING_DRAWN = Verdict(State.STARTING, "nothing is drawn")
 NO_COMPOSER = Verdict(State.UNKNOWN, "no composer")
+OTHER_CONVERSATION = Verdict(
+    State.UNKNOWN, "another conversation has the keys", other_conversation=True
+)
 
 
 def blocked_by(dialog: Dialog, why: str = "a dialog in the composer's place") -> Verdict:

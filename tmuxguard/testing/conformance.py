@@ -90,7 +90,7 @@ def _is_numbers(value: Any) -> bool:
 class Conformance:
     provider: Provider
     screens: Path | None = None
-    """A folder of `LABEL__name.ansi`. LABEL is starting, idle, draft, busy or blocked."""
+    """A folder of `LABEL__name.ansi`. LABEL is a state, such as idle or blocked, or draft."""
     misleading: Collection[str] = ()
     """The screens, by name, that even with their sidecars do not show what their labels say."""
     streams: Path | None = None
