@@ -89,6 +89,8 @@ class RecordedTurn:
     prompt: str
     reply: str = ""
     ended: float | None = None
+    exact: bool = True
+    """As in `Prompt`."""
 
 
 class Feed(ABC):
@@ -261,7 +263,7 @@ class JsonlTranscript(Transcript):
             for mark in parser.feed(record):
                 understood = True
                 if isinstance(mark, Prompt):
-                    yield RecordedTurn(offset, moment or since, mark.text, reply, ended)
+                    yield RecordedTurn(offset, moment or since, mark.text, reply, ended, mark.exact)
                 elif isinstance(mark, End | Progress):
                     reply = reply or mark.reply or ""
                     ended = ended or (path.stat().st_mtime if isinstance(mark, End) else None)

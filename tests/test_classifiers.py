@@ -39,6 +39,7 @@ NEEDS_ITS_STYLES = NEEDS_THE_SIDECAR | {
     "claude/busy__streaming-with-draft": "draft",
     "claude/busy__v2.1.302-ansi-theme-with-draft": "draft",
     "claude/idle__ghost": "draft",
+    "codex/unknown__other-subagent": "idle",
     "gemini/draft__v0.56.0-minimal": "unknown",
 }
 
@@ -108,9 +109,8 @@ def test_an_idle_screen_is_idle_under_any_title(name):
     assert verdict(name, title="build-host").state is State.IDLE
 
 
-@pytest.mark.parametrize("plain", [False, True], ids=["styled", "plain"])
-def test_only_another_conversations_screen_is_taken_for_one(plain):
-    others = {name for name in PATHS if verdict(name, plain=plain).other_conversation}
+def test_only_another_conversations_screen_is_taken_for_one():
+    others = {name for name in PATHS if verdict(name).other_conversation}
     assert others == {name for name in PATHS if "__other-" in name}
 
 

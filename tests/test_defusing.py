@@ -22,6 +22,14 @@ def test_a_path_is_no_command(provider):
     assert get_provider(provider).defuse("/etc/app.conf is wrong") == "/etc/app.conf is wrong "
 
 
+@pytest.mark.parametrize("provider", ["gemini", "opencode"])
+@pytest.mark.parametrize("path", ["/tmp/a b.txt", "'/tmp/shot.png'", "./shot.png", "shot.png"])
+def test_a_path_alone_is_kept_from_becoming_an_attachment(provider, path):
+    defuse = get_provider(provider).defuse
+    assert defuse(path)[0] in "\u200b\u2060"
+    assert defuse(f"Look at {path}").startswith("Look")
+
+
 @pytest.mark.parametrize("unseen", "\u200b\ufe0f\u034f\u3164\u2065\U000e0100\U0001107f", ids=ascii)
 def test_what_claude_code_removes_hides_no_command(unseen):
     claude = get_provider("claude")

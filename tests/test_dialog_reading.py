@@ -23,6 +23,7 @@ def test_only_the_folder_trust_dialog_is_of_kind_trust(name):
 PERMISSION, QUESTION, PLAN, TRUST, LOGIN, UPDATE, MENU = DialogKind
 FEATURES = ("Auth", "Search", "Export", "Type something else", "Next")
 CODEX_NO = "No, and tell Codex what to do differently (esc)"
+SERVER, BUTTONS = "MCP server “tiny” requests your input", ("Accept", "Decline")
 DIALOGS = {
     "claude/blocked__behind-draft": Dialog(
         PERMISSION,
@@ -39,6 +40,19 @@ DIALOGS = {
         "Rule Bash from project local settings says to ask.\n/permissions to update rules",
         ("Yes", "No"),
         selected=0,
+    ),
+    "claude/blocked__mcp-form-bare": Dialog(QUESTION, "Deploy?", SERVER, BUTTONS, 1),
+    "claude/blocked__mcp-form-text": Dialog(
+        QUESTION, "Deploy?", SERVER, ("note", *BUTTONS, "Type something"), 3, 3
+    ),
+    "claude/blocked__mcp-form-fields": Dialog(
+        QUESTION, "Deploy?", SERVER, ("note", "sure", "env", *BUTTONS), 2
+    ),
+    "codex/blocked__mcp_form_bare": Dialog(
+        QUESTION, "Deploy?", "Field 1/1", ("Allow", "Deny", "Cancel"), 0
+    ),
+    "codex/blocked__mcp_form_text": Dialog(
+        QUESTION, "Deploy?", "Field 1/2\nServer: tiny\n\nnote", ("Type something",), 0, 0
     ),
     "claude/blocked__plan-40": Dialog(
         PLAN,
@@ -131,7 +145,9 @@ def test_a_dialog_is_read_exactly(name, plain):
         ("claude/blocked__bash-imitates-trust", PERMISSION),
         ("claude/blocked__bypass-warning", MENU),
         ("claude/blocked__login-menu", LOGIN),
+        ("claude/blocked__mcp-approval", PERMISSION),
         ("claude/blocked__model-picker", MENU),
+        ("codex/blocked__mcp_approval", PERMISSION),
         ("codex/blocked__approval_imitates_trust", PERMISSION),
         ("codex/blocked__hooks_review", MENU),
         ("codex/blocked__login_40", LOGIN),
@@ -141,6 +157,11 @@ def test_a_dialog_is_read_exactly(name, plain):
 )
 def test_a_dialogs_kind(name, kind):
     assert verdict(name).dialog.kind is kind
+
+
+@pytest.mark.parametrize("name", [name for name in PATHS if re.search("taller.than.pane", name)])
+def test_a_permission_that_is_taller_than_the_pane_is_still_one(name):
+    assert verdict(name).dialog.kind is PERMISSION
 
 
 def test_a_command_taller_than_the_pane_can_still_be_answered():
@@ -202,6 +223,7 @@ def test_only_selected_changes_as_the_mark_moves(name, mark):
             "claude/blocked__questions-step-2-multi-select",
             "claude/blocked__questions-multi-select-next",
         ),
+        ("claude/blocked__mcp-form-text", "claude/blocked__mcp-form-text-typed"),
         ("codex/blocked__questions_step_2", "codex/blocked__question_notes_typed"),
         ("pi/blocked__extension-input", "pi/blocked__extension-input-typed"),
     ],

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.codec import Json
 from tmuxguard.core.text import refusal, without_invisibles
+from tmuxguard.core.values import Dialog
 from tmuxguard.core.witnesses import Signal, Traits
-from tmuxguard.providers.base import Launch, Provider
-from tmuxguard.providers.claude.screen import classify
+from tmuxguard.providers.base import DOWN, ENTER, Launch, Provider
+from tmuxguard.providers.claude.screen import classify, in_form_field
 from tmuxguard.providers.claude.session import SessionFile, read_status
 from tmuxguard.providers.claude.stream import StreamParser
 from tmuxguard.providers.claude.transcript import ClaudeTranscript
@@ -52,6 +53,14 @@ class Claude(Provider):
         # The leading space stops a shell escape. The trailing one stops a final backslash or
         # `:emoji` from taking the Enter, and is trimmed.
         return f" {text} " if visible.startswith("!") else f"{text} "
+
+    def move_keys(self, dialog: Dialog, option: int) -> Sequence[str]:
+        keys = super().move_keys(dialog, option)
+        return (DOWN,) if keys and in_form_field(dialog) else keys
+
+    def confirm_keys(self, dialog: Dialog) -> Sequence[str]:
+        # The first Enter only moves on to Accept.
+        return (ENTER, ENTER) if in_form_field(dialog) else (ENTER,)
 
     def saved_signal(self, sidecar: Json) -> Signal:
         return read_status({"status": sidecar.get("session_status")})

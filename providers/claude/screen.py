@@ -51,6 +51,7 @@ _PLACEHOLDER = re.compile(
 _COMPLETING = re.compile(r"^.\s/|\s@")
 _COMPLETION = re.compile(r"[/+*◇ ]|$")
 _FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]")
+_ATTACHMENT = re.compile(r"\[Image\s+#\d+\]")
 
 _REPLY, _ECHO, _NOTICE = ("●", "⏺"), ("❯", ">", "!"), ("∷", "※")
 _DONE = re.compile(r"[^\w\s●⏺❯>] [^\W\d]++ for \d++[hms.][\dhms .]*+(·.*)?")
@@ -77,6 +78,9 @@ _SCROLLS = re.compile(r"\s*+[↑↓] \d++ more( above| below)?")
 _TABS = re.compile(r"\s*+(Ask( ·|  |$)|←?\s*+[☐☒])")
 _BUTTON = re.compile(rf"\s*+([{MARKS}])?\s*+(Next|Submit)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
+_FORM_BUTTONS = re.compile(r"\s*+(❯ )?(Accept) ++(❯ )?(Decline)")
+_FIELD = re.compile(r"  (?P<mark>[❯ ]) (?:[^\w\s] )?(?P<name>\S.*?):(?: |$)")
+_PICKS = re.compile(r"to (toggle|expand|select|collapse)")
 _PLAN = re.compile(r"(?i)ready to code|exit plan mode|written up a plan|would you like to proceed")
 
 
@@ -107,7 +111,7 @@ def classify(screen: Screen) -> Verdict:
     hints, ours = _footer_hints(screen.lines[bottom + 1 : screen.bottom])
     steady = [line for line in said if not _PASSING_HINT.match(line)]
     background = _BACKGROUND.search(hints) is not None
-    verdict = idle(draft, _FOLDED, steady, background=background)
+    verdict = idle(draft, _FOLDED, steady, attachment=_ATTACHMENT, background=background)
 
     if lists_jobs(screen, prompt.text):
         dialog = Dialog(DialogKind.MENU, "The list of jobs")
@@ -239,6 +243,8 @@ def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
     if any(line.startswith(("›", *_REPLY)) for line in lines[last_block(lines) :]):
         return None
 
+    if hinted and (form := _form(lines)):
+        return form
     menu, ticked = _menu(lines, screen.width)
     beside = lines[max(menu.top - 1, 0) :] if menu and len(menu.options) > 1 else lines
     if menu and (menu.scrolled or any(_SCROLLS.fullmatch(line) for line in beside)):
@@ -254,6 +260,34 @@ def _dialog(screen: Screen, ruled: Sequence[int], end: int) -> Dialog | None:
         notice = read_dialog(lines[:-1], None, DialogKind.MENU, asks_at=first_text(lines))
         return replace(notice, options=("Continue",), selected=0)
     return read_dialog(lines, None, DialogKind.MENU, asks_at=first_text(lines)) if starts else None
+
+
+def _form(lines: Sequence[str]) -> Dialog | None:
+    """An MCP server's form. Down moves the mark through its fields, and then along its buttons.
+
+    What is in the fields is left out, or each key that a person pressed would make a new dialog.
+    """
+    starts = paragraphs(lines)
+    rows = [y for y in starts[-2:] if _FORM_BUTTONS.fullmatch(lines[y])]
+    if not rows or not (buttons := _FORM_BUTTONS.fullmatch(lines[rows[-1]])):
+        return None
+    above = [y for y in starts[1:] if y < rows[-1] and _FIELD.match(lines[y])]
+    top = above[-1] if above else rows[-1]
+    fields = [found for line in lines[top : rows[-1]] if (found := _FIELD.match(line))]
+    options = (*(field["name"] for field in fields), buttons[2], buttons[4])
+    marks = [*(field["mark"].strip() for field in fields), buttons[1], buttons[3]]
+    selected = next((n for n, mark in enumerate(marks) if mark), None)
+    server, *message = lines[starts[0] : top] or [""]
+    form = Dialog(DialogKind.QUESTION, one_line(message), server.strip(), options, selected)
+    if len(fields) == 1 and selected == 0 and not _PICKS.search(one_line(lines[rows[-1] :])):
+        text = len(options)
+        return replace(form, options=(*options, "Type something"), selected=text, text_option=text)
+    return form
+
+
+def in_form_field(dialog: Dialog) -> bool:
+    """Whether the mark is in a form's only field. That is listed last, but drawn first."""
+    return dialog.options[1:3] == ("Accept", "Decline") and dialog.selected == 3
 
 
 def _menu(lines: Sequence[str], width: int) -> tuple[Menu | None, list[bool]]:

@@ -39,7 +39,7 @@ class Codex(Provider):
         return f" {text} "
 
     def text_keys(self, dialog: Dialog) -> Sequence[str]:
-        return (TAB,)
+        return (TAB,) if len(dialog.options) > 1 else ()  # a form's box has the keys already
 
     def signals(self, process: AgentProcess) -> Signals:
         return ProgramStatus()

@@ -49,6 +49,7 @@ _PLACEHOLDER = re.compile(
     r"|Run /review on my current changes|Use /skills to list available skills"
 )
 _FOLDED = re.compile(r"\[Pasted Content \d+ chars\]")
+_ATTACHMENT = re.compile(r"\[Image\s+#\d+\]")
 
 _CLOCK = re.compile(r"\((\d++[hm] ?){0,2}\d++s ?[•·…]|\(esc to int")
 _RECONNECTING = re.compile(r"(\S )?Reconnecting(\.\.\.|…| to server)")
@@ -62,12 +63,15 @@ _SEARCH = re.compile(r"\S*search\S*:")
 _SPINNER_TITLE = re.compile(r"[⠀-⣿] ")
 
 _TABS = re.compile(r" \S.* × .*\+ ++›")
+_THREAD = re.compile(r"· (?!Main\b)[A-Z]\w++( \[[\w-]++\])?")
 _SIDE_HINT = re.compile(r"(^|· )Side (from|starting)\b")
 
 _KEY_HINT = re.compile(r"(?i)\b(enter|esc)\b.{0,12}\b(confirm|select|continue|submit|back|close)")
 _BULLET = re.compile(r"[^\w\s>↑]")
 _APPROVAL = re.compile(r"\s*+(Would you like to|Do you want to|Allow) ")
 _QUESTION = re.compile(r"\s*+Question \d++/\d++")
+_FIELD = re.compile(r"  Field \d++/\d++")
+_NO_ANSWER = re.compile("Type your answer.*")
 _NO_NOTES = re.compile("Add notes")
 _DIFF = re.compile(r"\(\+\d++ -\d++\)$")
 
@@ -101,13 +105,13 @@ def _conversation(screen: Screen) -> Verdict:
     ruled = bottom < len(lines) and is_rule(lines[bottom], screen)
     above = lines[: top - ruled]
     footer = [line.strip() for line in lines[bottom + ruled :] if line] or [""]
-    if _SIDE_HINT.search(footer[-1]):  # off the alternate screen, it has no tabs
+    if _SIDE_HINT.search(footer[-1]) or _names_another_thread(screen.rows[bottom + ruled :]):
         return OTHER_CONVERSATION
     draft = _draft(screen, top, bottom)
     status = _status_row(screen, above)
     said = _said(screen, above[:status])
     background = any(_BACKGROUND.match(line) for line in above[-4:])
-    verdict = idle(draft, _FOLDED, said, background=background)
+    verdict = idle(draft, _FOLDED, said, attachment=_ATTACHMENT, background=background)
 
     if any(line.startswith("Browsing transcript") for line in footer):  # Enter would rewind
         dialog = Dialog(DialogKind.MENU, "Browsing transcript")
@@ -152,6 +156,14 @@ def _composer(screen: Screen, lines: Sequence[str]) -> tuple[int, int] | None:
     else:
         live = not screen.rows[top].ink()[0].faint
     return (top, bottom) if live else None
+
+
+def _names_another_thread(footer: Sequence[Row]) -> bool:
+    """Once there are several, the thread on view is named, uncoloured, after the coloured items."""
+    inked = [span for row in [row for row in footer if row.text][:-1] for span in row.ink()]
+    if len(inked) < 2 or inked[-2].plain or not inked[-1].plain:
+        return False
+    return _THREAD.fullmatch(inked[-1].text.strip()) is not None
 
 
 def _draft(screen: Screen, top: int, bottom: int) -> str:
@@ -217,6 +229,8 @@ def _dialog(screen: Screen) -> Dialog | None:
     lines = screen.lines[: screen.bottom]
     if is_rule(lines[last_block(lines)], screen):
         return None
+    if form := _form(screen):
+        return form
     menu = find_menu(lines, screen.width, plain=False, fewest=1)  # a small pane shows one
     if not menu or menu.selected is None or not _takes_the_keys(screen, menu):
         return None
@@ -239,6 +253,32 @@ def _dialog(screen: Screen) -> Dialog | None:
         if dialog.kind is DialogKind.PLAN or "edits" in dialog.question:
             return replace(dialog, detail=f"{block_text(stake)}\n\n{dialog.detail}".strip())
     return dialog
+
+
+def _form(screen: Screen) -> Dialog | None:
+    """An MCP server's form, or the approval of its tool, shown one field at a time.
+
+    A field is a list, or a box for text between indented rules.
+    """
+    lines = screen.lines[: screen.bottom]
+    start = last_match(_FIELD, lines)
+    keys = one_line(lines[-3:])
+    if start <= last_block(lines) or not _KEY_HINT.search(keys) or " | " not in keys:
+        return None
+    edges = [y for y in range(start, len(lines)) if lines[y].startswith("  ──")][-2:]
+    if len(edges) == 2:
+        # Enter would send a person's words with the answer.
+        typed = typed_text(screen, screen.rows[edges[0] + 1 : edges[1]], 4, _NO_ANSWER)
+        dialog = read_dialog(lines[start : edges[0]], None, DialogKind.QUESTION)
+        selected = None if typed else 0
+        return replace(dialog, options=("Type something",), selected=selected, text_option=0)
+    if not (menu := find_menu(lines[start:], screen.width, plain=False, fewest=1)):
+        return None
+    header = lines[start : start + menu.top]
+    approves = menu.options[0] == "Allow" and any(map(_APPROVAL.match, header[1:2]))
+    if approves:
+        return read_dialog(header, menu, DialogKind.PERMISSION, asks_at=1)
+    return replace(read_dialog(header, menu, DialogKind.QUESTION), text_option=None)
 
 
 def _question(screen: Screen, counter: str, asked: Sequence[str], menu: Menu) -> Dialog:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from tmuxguard.core.codec import Json
-from tmuxguard.core.text import refusal, without_invisibles
+from tmuxguard.core.text import may_be_paths, refusal, without_invisibles
 from tmuxguard.core.witnesses import Signal, Traits
 from tmuxguard.providers.base import Launch, Provider
 from tmuxguard.providers.gemini.screen import classify
@@ -36,7 +36,9 @@ class Gemini(Provider):
     def defuse(self, text: str) -> str:
         # It drops spaces and zero-width spaces before a command, but not a word joiner. The
         # trailing space stops a final backslash or `@path` from taking the Enter, and is trimmed.
-        return f"\u2060{text} " if _COMMAND.match(without_invisibles(text)) else f"{text} "
+        # The joiner also keeps a path from being rewritten, past recognition, as an attachment.
+        acts = _COMMAND.match(without_invisibles(text)) or may_be_paths(text)
+        return f"\u2060{text} " if acts else f"{text} "
 
     def as_command(self, text: str) -> str:
         if not text.lstrip().startswith("/"):

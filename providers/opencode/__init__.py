@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from tmuxguard.core.text import refusal
+from tmuxguard.core.text import may_be_paths, refusal
 from tmuxguard.core.values import Dialog, DialogKind
 from tmuxguard.core.witnesses import Traits
 from tmuxguard.providers.base import DOWN, ENTER, ESCAPE, LEFT, RIGHT, Launch, Provider
@@ -33,8 +33,9 @@ class OpenCode(Provider):
 
     def defuse(self, text: str) -> str:
         # Both additions reach the model. A space would not do in front: a long paste is trimmed.
-        # A final `@path` opens a completion, which would take the Enter.
-        before = "\u200b" if _COMMAND.match(text) else ""
+        # A final `@path` opens a completion, which would take the Enter. So would a path alone,
+        # while it is made an attachment.
+        before = "\u200b" if _COMMAND.match(text) or may_be_paths(text) else ""
         after = " " if "@" in text.rsplit(maxsplit=1)[-1] else ""
         return before + text + after
 

@@ -8,7 +8,8 @@
     ~/project                           the footer, which an extension may replace
     1.1%/128k (auto)           model
 
-A dialog stands between the same two rules. Its text is coloured, and a draft's is not.
+A dialog stands between the same two rules. Its text is coloured, and a draft's is not. One that
+is taller than the pane loses its lower rule and its options, or off the alternate screen its top.
 """
 
 import re
@@ -20,7 +21,7 @@ from tmuxguard.core.values import Dialog, DialogKind, State, Status
 from tmuxguard.core.witnesses import End, Verdict
 from tmuxguard.screen import Row, Screen
 from tmuxguard.screen.menus import find_menu, kind_of, read_dialog
-from tmuxguard.screen.shapes import first_text, one_line, paragraphs, prose, rules
+from tmuxguard.screen.shapes import first_text, last_block, one_line, paragraphs, prose, rules
 from tmuxguard.screen.verdicts import NO_COMPOSER, blocked_by, idle
 
 _BUSY_RULE = re.compile(r".{1,3} ([^\w\s↑↓] |\w+ing\b)")
@@ -31,10 +32,13 @@ _PROMPT_GLYPH = re.compile(r"[❯›>!](\s|$)")
 _KEY_HINT = re.compile(r"(?i)\b(esc|escape)(/\S{1,8})? (to )?cancel|\benter (to )?(select|submit)")
 _POSITION = re.compile(r"\s*+\(\d++/\d++\)")
 _COUNTDOWN = re.compile(r" \(\d++s\)$")
+_OUT_OF_SIGHT = "The question is above the top of the pane"
 
 
 def classify(screen: Screen) -> Verdict:
     boxes = _boxes(screen)
+    if not boxes and (dialog := _tall_dialog(screen)):
+        return blocked_by(dialog, "a dialog that is taller than the pane")
     if not boxes:
         return Verdict(State.UNKNOWN if screen.bottom else State.STARTING, "no composer")
     if dialog := _dialog(screen, boxes):
@@ -125,7 +129,7 @@ def _ending(above: Sequence[Row], *, styled: bool) -> End | None:
 
 def _dialog(screen: Screen, boxes: Sequence[tuple[int, int]]) -> Dialog | None:
     top, bottom = boxes[-1]
-    inside = [_COUNTDOWN.sub("", line) for line in screen.lines[top + 1 : bottom]]
+    inside = _inside(screen, top, bottom)
     hints = [y for y, line in enumerate(inside) if _KEY_HINT.search(line)]
     scrolls = any(_POSITION.fullmatch(line) for line in inside)  # and so its options change
     field = any(line[:2] in (">", "> ") for line in inside)
@@ -133,8 +137,7 @@ def _dialog(screen: Screen, boxes: Sequence[tuple[int, int]]) -> Dialog | None:
     menu = find_menu(text, screen.width)
     padded = len(inside) > 2 and not inside[0]
     if screen.styled:
-        ink = [span for row in screen.rows[top + 1 : bottom] for span in row.ink()]
-        drawn = not all(span.plain for span in ink)
+        drawn = _is_coloured(screen.rows[top + 1 : bottom])
     else:
         drawn = bool(hints or (menu and (scrolls or not inside[-1])))
     if not (drawn and (padded or field or scrolls)):
@@ -152,6 +155,39 @@ def _dialog(screen: Screen, boxes: Sequence[tuple[int, int]]) -> Dialog | None:
     if field:
         dialog = replace(dialog, options=("Type something",), selected=0, text_option=0)
     return replace(dialog, kind=_kind(dialog))
+
+
+def _tall_dialog(screen: Screen) -> Dialog | None:
+    """A dialog with one rule in sight, which fills the pane on the other side of that rule."""
+    if len(ruled := rules(screen)) != 1:
+        return None
+    rule, height = ruled[0], len(screen.lines)
+    top, bottom = (rule, height) if rule < height / 2 else (-1, rule)
+    inside = _inside(screen, top, bottom)
+    if not inside or last_block(inside) >= 0:
+        return None
+    menu = find_menu(inside, screen.width)
+    if top < 0:
+        if not (menu and any(map(_KEY_HINT.search, inside[menu.bottom :]))):
+            return None
+        dialog = read_dialog([], menu, DialogKind.MENU)
+        dialog = replace(dialog, question=_OUT_OF_SIGHT, detail=prose(inside[: menu.top]))
+        return replace(dialog, kind=_kind(dialog))
+    drawn = not screen.styled or _is_coloured(screen.rows[top + 1 :])
+    if inside[0] or screen.bottom < height - 1 or not drawn:
+        return None
+    header = inside[: menu.top if menu else None]
+    dialog = read_dialog(header, menu, DialogKind.MENU, asks_at=first_text(header))
+    # Only a request for Yes or No has a message under its title.
+    return replace(dialog, kind=_kind(dialog) if menu else DialogKind.PERMISSION)
+
+
+def _inside(screen: Screen, top: int, bottom: int) -> list[str]:
+    return [_COUNTDOWN.sub("", line) for line in screen.lines[top + 1 : bottom]]
+
+
+def _is_coloured(rows: Sequence[Row]) -> bool:
+    return not all(span.plain for row in rows for span in row.ink())
 
 
 def _kind(dialog: Dialog) -> DialogKind:

@@ -197,7 +197,8 @@ def _give_up_unseen(m: _Move[Stage, Deadline]) -> Stage:
     if m.now >= m.turn.overdue_at:
         return Recalled(m.now, m.cause.status)
     if m.cause.in_composer and isinstance(m.stage, Typed):
-        return Done(Outcome.of(Status.UNDELIVERED, "screen", "the agent did not accept the prompt"))
+        error = "the agent did not accept the prompt: check that its Enter key is bound to submit"
+        return Done(Outcome.of(Status.UNDELIVERED, "screen", error))
     error = "the prompt was typed, but no witness saw its turn"
     return Done(Outcome.of(Status.UNCONFIRMED, "screen", error))
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 lazy import difflib
 
 from tmuxguard.core.errors import RefusedError
@@ -17,6 +17,9 @@ _IGNORABLE = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8"
     r"\U000e0000-\U000e0fff\U0001107f\U00016fe4]"
 )
+# The end of a path that a composer may take out of a paste, and show as an attachment.
+_PICTURE = re.compile(r"""(?i)\.(?:png|jpe?g|gif|webp|bmp|svg|pdf)['"]?(?=\s|$)""")
+_PATH = re.compile(r"""\s*+['"]?(file:|~|\.{0,2})/""")
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400
 
@@ -51,6 +54,27 @@ def without_invisibles(text: str) -> str:
 def squash(text: str) -> str:
     """What is left of a text however an agent trims, wraps, normalises or re-spaces it."""
     return unicodedata.normalize("NFC", "".join(without_invisibles(text).split()))
+
+
+def without(parts: Iterable[str], text: str) -> str:
+    for part in parts:
+        text = text.replace(part, "", 1)
+    return text
+
+
+def count_pictures(text: str) -> int:
+    return len(_PICTURE.findall(text))
+
+
+def ends_in_picture(text: str) -> bool:
+    return any(map(_PICTURE.search, text.rsplit(maxsplit=1)[-1:]))
+
+
+def may_be_paths(text: str) -> bool:
+    """Whether a composer could take the text for files that were dropped on it."""
+    lines = text.strip().splitlines()
+    named = len(text.split(maxsplit=1)) == 1 and ends_in_picture(text)
+    return named or all(map(_PATH.match, lines))
 
 
 def printable(text: str) -> str:

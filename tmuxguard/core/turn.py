@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tmuxguard.core.stages import Paused, Queued, Stage
-from tmuxguard.core.text import format_duration, squash
+from tmuxguard.core.text import count_pictures, ends_in_picture, format_duration, squash, without
 from tmuxguard.core.values import Origin, Phase, Usage
 from tmuxguard.core.witnesses import (
     AwaitsReset,
@@ -146,8 +146,22 @@ class Turn:
         """Whether the composer holds this turn's prompt, or as much of it as fits, and no more."""
         if not (self.prompt and verdict.draft):
             return False
-        if verdict.folded:
-            return "\n" in self.prompt or len(self.prompt) > _FOLDS_ABOVE
         shown = squash(verdict.draft)
         scrolled = len(shown) > _FOLDS_ABOVE or verdict.draft.count("\n") > 1
-        return shown == self.squashed or (scrolled and self.squashed.endswith(shown))
+        if shown == self.squashed or (scrolled and self.squashed.endswith(shown)):
+            return True
+        if len(verdict.attachments) > count_pictures(self.prompt):
+            return False
+        if verdict.folded:
+            return "\n" in self.prompt or len(self.prompt) > _FOLDS_ABOVE
+        words = squash(without(verdict.attachments, verdict.draft))
+        return bool(verdict.attachments) and words == _less_pictures(self.prompt, words)
+
+
+def _less_pictures(prompt: str, shown: str) -> str:
+    """The prompt, squashed, without each line that ends in a picture and is not in `shown`."""
+    kept = ""
+    for line in prompt.splitlines():
+        if not ends_in_picture(line) or shown.startswith(squash(line), len(kept)):
+            kept += squash(line)
+    return kept

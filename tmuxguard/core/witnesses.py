@@ -126,13 +126,15 @@ class Verdict:
     composer: bool = False
     draft: str = ""
     folded: bool = False
-    """The draft is a chip that stands for pasted text."""
+    """The draft, less its attachments, is a chip that stands for pasted text."""
     dialog: Dialog | None = None
     background: bool = False
     content: int = 0
     """A digest of the conversation's latest text, blind to spinners and clocks."""
     ending: End | None = None
     """How the last turn on the screen ended: the witness of last resort."""
+    attachments: tuple[str, ...] = ()
+    """The chips in the draft that stand for files."""
     other_conversation: bool = False
     """The keys go to a subagent or a side conversation, whose screen says nothing of ours."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from tmuxguard.core.text import without
 from tmuxguard.core.values import Dialog, State
 from tmuxguard.core.witnesses import Verdict
 from tmuxguard.screen.shapes import digest
@@ -23,19 +24,23 @@ def idle(
     chip: re.Pattern[str],
     said: Sequence[str],
     *,
+    attachment: re.Pattern[str] | None = None,
     background: bool = False,
     where: str = "beside",
 ) -> Verdict:
     """A composer under the conversation `said`. `chip` matches a draft that stands for a paste.
 
-    `where` is the side of the composer on which this agent shows activity.
+    `attachment` matches a chip that stands for a file. `where` is the side of the composer on which
+    this agent shows activity.
     """
+    attachments = tuple(found[0] for found in attachment.finditer(draft)) if attachment else ()
     return Verdict(
         State.IDLE,
         f"a composer, and no activity {where} it",
         composer=True,
         draft=draft,
-        folded=chip.fullmatch(draft) is not None,
+        folded=chip.fullmatch(without(attachments, draft).strip()) is not None,
+        attachments=attachments,
         background=background,
         content=digest(said),
     )

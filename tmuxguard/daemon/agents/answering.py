@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 
 from tmuxguard.core.dialogs import choose
 from tmuxguard.core.errors import RefusedError, UnsettledError, unsettled
@@ -43,8 +44,9 @@ async def answer(agent: PaneAgent, reply: str, dialog_id: str | None, *, as_text
 async def _choose(agent: PaneAgent, dialog: Dialog, option: int, text: str | None) -> Dialog:
     dialog, seen = await _select(agent, dialog, option)
     provider = agent.provider
+    confirm = provider.confirm_keys(dialog)
     if text is None:
-        pressed = await agent.keyboard.press(provider.confirm_keys(dialog), seen)
+        pressed = await agent.keyboard.press(confirm[:1], seen)
     else:
         if keys := provider.text_keys(dialog):
             await agent.keyboard.press(keys, seen)
@@ -52,7 +54,10 @@ async def _choose(agent: PaneAgent, dialog: Dialog, option: int, text: str | Non
             seen = await agent.look()
             if not agent.machine.pane.verdict.dialog:
                 raise RefusedError("the dialog has closed; the text was not typed")
-        pressed = await _enter_text(agent, text, dialog, seen)
+        pressed = await _enter_text(agent, text, confirm[:1], seen)
+    for key in confirm[1:] if pressed else ():  # a form that gets two keys at once takes one
+        dialog, seen = await _moved(agent, dialog)
+        pressed = await agent.keyboard.press([key], seen)
     if not pressed:
         raise RefusedError(f"{agent.record.name}'s pane took no keys; nothing was chosen")
     return dialog
@@ -64,12 +69,19 @@ async def _select(agent: PaneAgent, dialog: Dialog, option: int) -> tuple[Dialog
     for _ in range(2 * len(dialog.options) + 2):
         if dialog.selected == option:
             return dialog, seen
-        before, deadline = dialog.selected, time.monotonic() + _MOVES_WITHIN
         await agent.keyboard.press(agent.provider.move_keys(dialog, option)[:1], seen)
-        while dialog.selected == before and time.monotonic() < deadline:
-            await asyncio.sleep(KEY_GAP / 2)
-            dialog, seen = await _look(agent, dialog)
+        dialog, seen = await _moved(agent, dialog)
     raise RefusedError(f"the selection would not move to option {option + 1}; nothing was chosen")
+
+
+async def _moved(agent: PaneAgent, dialog: Dialog) -> tuple[Dialog, Capture]:
+    """The dialog once its mark has moved, or has had the time to."""
+    deadline = time.monotonic() + _MOVES_WITHIN
+    while True:
+        await asyncio.sleep(KEY_GAP / 2)
+        current, seen = await _look(agent, dialog)
+        if current.selected != dialog.selected or time.monotonic() > deadline:
+            return current, seen
 
 
 async def _look(agent: PaneAgent, dialog: Dialog) -> tuple[Dialog, Capture]:
@@ -83,8 +95,7 @@ async def _look(agent: PaneAgent, dialog: Dialog) -> tuple[Dialog, Capture]:
         await asyncio.sleep(KEY_GAP / 4)  # a half-drawn frame justifies no key
 
 
-async def _enter_text(agent: PaneAgent, text: str, dialog: Dialog, seen: Capture) -> bool:
-    keys = agent.provider.confirm_keys(dialog)
+async def _enter_text(agent: PaneAgent, text: str, keys: Sequence[str], seen: Capture) -> bool:
     if agent.provider.traits.submits_with_paste:
         return await agent.keyboard.paste(text, keys, seen)
     if not await agent.keyboard.paste(text, (), seen):

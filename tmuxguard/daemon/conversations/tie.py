@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from tmuxguard.core.text import squash
+from tmuxguard.core.text import ends_in_picture, squash
 from tmuxguard.core.witnesses import CommandDone, Conversation, Mark, Prompt, Steer
 from tmuxguard.providers.records import ParserError, lasting_failure
 from tmuxguard.providers.transcript import Candidate, Feed, RecordedTurn, Search, Transcript
@@ -165,7 +165,12 @@ class Tie:
         if self._scans.get(conversation, (None,))[0] != key:
             turns = iter(transcript.turns(conversation, search.since))
             if wanted := squash(search.text or ""):
-                turns = reversed([turn for turn in turns if squash(turn.prompt) == wanted])
+                # A picture's path is recorded as an attachment, which could be any pane's.
+                attached = candidate.own and ends_in_picture(search.text or "")
+                like = [
+                    t for t in turns if squash(t.prompt) == wanted or (attached and not t.exact)
+                ]
+                turns = reversed(like)
             self._scans[conversation] = (key, next(turns, None))
         return self._scans[conversation][1]
 
