@@ -164,9 +164,17 @@ def test_a_permission_that_is_taller_than_the_pane_is_still_one(name):
     assert verdict(name).dialog.kind is PERMISSION
 
 
-def test_a_command_taller_than_the_pane_can_still_be_answered():
-    dialog = verdict("claude/blocked__bash-taller-than-pane").dialog
-    assert (dialog.kind, dialog.options, dialog.selected) == (PERMISSION, ("Yes", "No"), 1)
+@pytest.mark.parametrize(
+    ("name", "selected"),
+    [
+        ("claude/blocked__bash-taller-than-pane", 1),
+        ("pi/blocked__confirm-taller-than-pane-options", 0),
+        ("pi/blocked__confirm-taller-than-pane-regular", 0),
+    ],
+)
+def test_a_command_taller_than_the_pane_can_still_be_answered(name, selected):
+    dialog = verdict(name).dialog
+    assert (dialog.options, dialog.selected) == (("Yes", "No"), selected)
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ _PROMPT_GLYPH = re.compile(r"[❯›>!](\s|$)")
 _KEY_HINT = re.compile(r"(?i)\b(esc|escape)(/\S{1,8})? (to )?cancel|\benter (to )?(select|submit)")
 _POSITION = re.compile(r"\s*+\(\d++/\d++\)")
 _COUNTDOWN = re.compile(r" \(\d++s\)$")
+_FOOTER_ROWS = 3
 _OUT_OF_SIGHT = "The question is above the top of the pane"
 
 
@@ -162,7 +163,9 @@ def _tall_dialog(screen: Screen) -> Dialog | None:
     if len(ruled := rules(screen)) != 1:
         return None
     rule, height = ruled[0], len(screen.lines)
-    top, bottom = (rule, height) if rule < height / 2 else (-1, rule)
+    last_rows = range(max(height - _FOOTER_ROWS, rule + 1), height)
+    footer = next((y for y in last_rows if screen.lines[y][:1].strip()), height)
+    top, bottom = (rule, footer) if rule < height / 2 else (-1, rule)
     inside = _inside(screen, top, bottom)
     if not inside or last_block(inside) >= 0:
         return None
@@ -173,7 +176,7 @@ def _tall_dialog(screen: Screen) -> Dialog | None:
         dialog = read_dialog([], menu, DialogKind.MENU)
         dialog = replace(dialog, question=_OUT_OF_SIGHT, detail=prose(inside[: menu.top]))
         return replace(dialog, kind=_kind(dialog))
-    drawn = not screen.styled or _is_coloured(screen.rows[top + 1 :])
+    drawn = not screen.styled or _is_coloured(screen.rows[top + 1 : bottom])
     if inside[0] or screen.bottom < height - 1 or not drawn:
         return None
     header = inside[: menu.top if menu else None]
