@@ -42,7 +42,7 @@ _OVERFLOWS = (ErrorKind.CONTEXT, ErrorKind.TRUNCATED)
 class SessionParser(Parser):
     def __init__(self) -> None:
         self._usage = Usage()
-        self._in_tools = False
+        self._mid_turn = False
         self._end: End | None = None
 
     def marks(self, record: Json) -> Iterator[Mark]:
@@ -60,10 +60,10 @@ class SessionParser(Parser):
 
     def _message(self, message: Json) -> Iterator[Mark]:
         match message["role"]:
-            case "user" if self._in_tools:
+            case "user" if self._mid_turn:
                 yield Steer(text_of(message["content"]))
             case "user":
-                self._usage, self._end, self._in_tools = Usage(), None, True
+                self._usage, self._end, self._mid_turn = Usage(), None, True
                 yield Prompt(text_of(message["content"]))
             case "toolResult":
                 yield Progress(may_end=True)  # a tool can end the run, and no record says so
@@ -75,7 +75,7 @@ class SessionParser(Parser):
     def _assistant(self, message: Json) -> Iterator[Mark]:
         reply = reply_in(message.get("content"))
         self._end = _ending(message, reply)
-        self._in_tools = self._end is None
+        self._mid_turn = self._end is None
         if usage := _COUNTS.read(message.get("usage")):
             self._usage += usage
             yield Spent(self._usage)
@@ -110,7 +110,7 @@ class StreamParser(SessionParser):
                 yield End(Status.INTERRUPTED)
             case {"type": "agent_settled"} if self._end:
                 yield replace(self._end, firm=True)
-            case {"type": "agent_settled"} if self._in_tools:
+            case {"type": "agent_settled"} if self._mid_turn:
                 yield End(Status.COMPLETED)
 
 

@@ -6,8 +6,8 @@ import sys
 import zlib
 
 from tests.real import providers
-from tests.real.test_claude import tool
 from tests.rig import eventually, mcp_server
+from tests.rig.script import tool
 
 SERVER = {"command": sys.executable, "args": [mcp_server.__file__]}
 WITH_SERVER = {
