@@ -37,3 +37,17 @@ def test_what_claude_code_removes_hides_no_command(unseen):
         with pytest.raises(RefusedError):
             claude.defuse(text.format(unseen))
     assert claude.defuse(f"{unseen}!ls").startswith(" ")
+
+
+@pytest.mark.parametrize(
+    ("text", "arrives_as_written"),
+    [
+        ("/usr/bin/env is a path", True),
+        ("./src/app.py fails when the list is empty", True),
+        ("/home/me/My Documents", False),
+        ("/home/me/Screenshot 2027-01-05 at 10.15.02.png", False),
+        ("'/home/me/the notes of our last meeting'", False),
+    ],
+)
+def test_a_sentence_that_begins_with_a_path_is_no_dropped_file(text, arrives_as_written):
+    assert (get_provider("gemini").defuse(text).strip() == text) is arrives_as_written

@@ -53,3 +53,16 @@ def test_a_question_takes_free_text_and_a_plan_is_the_reply(rig):
     assert rig.row(agent)["dialog"]["kind"] == "plan"
     assert json.loads(rig.run("answer", "--json", agent, "no").stdout)["kind"] == "plan"
     rig.until(agent, state="idle")
+
+
+def test_a_new_conversation_in_a_repository_asks_where_and_holds_the_queue(rig):
+    rig.bench.repository()
+    pane = rig.adopt("codex")
+    first = rig.send(pane, "<<say one>>")
+    asked = rig.send(pane, "/new", "--command")
+    assert asked["dialog"]["options"][0] == "Use current Git worktree"
+    turn = rig.submit(pane, "<<say *two*>>")
+    assert rig.run("answer", pane, "1").returncode == 0
+    done = rig.wait(turn)
+    assert done["reply"] == "*two*" and done["conversation"] != first["conversation"]
+    assert [event["status"] for event in rig.events()] == ["completed"] * 3

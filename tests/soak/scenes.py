@@ -181,6 +181,11 @@ def _finish(seat: Seat, trial: Trial) -> Completion:
                 trial.refused = refuses
                 with suppress(RefusedError, UnsettledError):
                     seat.agent.answer(len(dialog.options) if refuses else 1, dialog=dialog.id)
+            elif (
+                trial.command and dialog.kind == "menu"
+            ):  # in a repository, Codex offers a worktree
+                with suppress(RefusedError, UnsettledError):
+                    seat.agent.answer(1, dialog=dialog.id)
             time.sleep(0.1)
 
 

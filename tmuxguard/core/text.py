@@ -20,6 +20,8 @@ _IGNORABLE = re.compile(
 # The end of a path that a composer may take out of a paste, and show as an attachment.
 _PICTURE = re.compile(r"""(?i)\.(?:png|jpe?g|gif|webp|bmp|svg|pdf)['"]?(?=\s|$)""")
 _PATH = re.compile(r"""\s*+['"]?(file:|~|\.{0,2})/""")
+_NAME_ENDS = re.compile(r"""(\.\w{1,5}|['"])$""")
+_WORDS_IN_A_NAME = 3
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 100 * 365 * 86400
 
@@ -74,7 +76,13 @@ def may_be_paths(text: str) -> bool:
     """Whether a composer could take the text for files that were dropped on it."""
     lines = text.strip().splitlines()
     named = len(text.split(maxsplit=1)) == 1 and ends_in_picture(text)
-    return named or all(map(_PATH.match, lines))
+    return named or all(_PATH.match(line) and not _runs_on(line) for line in lines)
+
+
+def _runs_on(line: str) -> bool:
+    """Whether what follows the last slash is more like a sentence than a name with spaces."""
+    words = line.rpartition("/")[2].replace("\\ ", "").split()
+    return len(words) > _WORDS_IN_A_NAME and not _NAME_ENDS.search(words[-1])
 
 
 def printable(text: str) -> str:
